@@ -1,0 +1,2 @@
+// Package testtool finds the outside programs that some tests drive.
+package testtool
