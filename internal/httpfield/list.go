@@ -3,6 +3,7 @@ package httpfield
 import (
 	"iter"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -109,7 +110,7 @@ func responseLines(h http.Header, name string) []string {
 	lines := h[name]
 	for key, more := range h {
 		if len(key) == len(name) && key != name && strings.EqualFold(key, name) {
-			lines = append(lines[:len(lines):len(lines)], more...)
+			lines = append(slices.Clip(lines), more...)
 		}
 	}
 	return lines

@@ -117,8 +117,8 @@ func lowerASCII(text []byte) {
 
 func withoutFullWeight(member string) string {
 	language, weight, _ := strings.Cut(member, ";")
-	weight = trim(weight)
-	if language != "" && len(weight) >= len("q=1") && strings.EqualFold(weight[:2], "q=") && strings.HasPrefix("1.000", weight[2:]) {
+	name, value, _ := strings.Cut(trim(weight), "=")
+	if language != "" && strings.EqualFold(name, "q") && slices.Contains([]string{"1", "1.", "1.0", "1.00", "1.000"}, value) {
 		return language
 	}
 	return member
