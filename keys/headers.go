@@ -1,0 +1,238 @@
+package keys
+
+import (
+	"bytes"
+	"fmt"
+	"net/textproto"
+	"slices"
+	"strings"
+
+	"github.com/corralcache/corral/internal/httpfield"
+	"github.com/corralcache/corral/metrics"
+)
+
+// Headers adds a request's headers or metadata to its key, by one route's rules.
+// It is immutable and safe for concurrent use.
+type Headers struct {
+	scope   Scope
+	filter  Filter // in lower case
+	cookies Filter
+	classes map[string]class // by name as the transport spells it
+}
+
+// HTTPHeaders returns the rules for HTTP requests.
+func HTTPHeaders(scope Scope, headers, cookies Filter) *Headers {
+	headers = headers.lower()
+	if slices.Contains(headers.Ignore, "cookie") {
+		cookies = cookies.With(Filter{Ignore: []string{"*"}})
+	}
+	if slices.Contains(headers.Keep, "cookie") {
+		cookies = cookies.With(Filter{Keep: []string{"*"}})
+	}
+	h := newHeaders(scope, headers, httpClasses, textproto.CanonicalMIMEHeaderKey)
+	h.cookies = cookies.With(Filter{Ignore: noiseCookies})
+	return h
+}
+
+// GRPCMetadata returns the rules for gRPC calls.
+func GRPCMetadata(scope Scope, metadata Filter) *Headers {
+	return newHeaders(scope, metadata.lower(), grpcClasses, strings.ToLower)
+}
+
+func newHeaders(scope Scope, filter Filter, own map[class][]string, spell func(string) string) *Headers {
+	h := &Headers{scope: scope, filter: filter, classes: map[string]class{}}
+	for _, classes := range []map[class][]string{commonClasses, own} {
+		for c, names := range classes {
+			for _, name := range names {
+				h.classes[spell(name)] = h.filtered(name, c)
+			}
+		}
+	}
+	return h
+}
+
+// filtered returns what the filter and scope make of a header of class c.
+func (h *Headers) filtered(lowerName string, c class) class {
+	kept := matches(h.filter.Keep, lowerName)
+	switch {
+	case c >= cookie:
+		return c
+	case kept && c == list:
+		return list
+	case kept:
+		return keyed
+	case c == credential:
+		if h.scope == PerTenant || slices.Contains(h.filter.Ignore, lowerName) {
+			return noise
+		}
+	case matches(h.filter.Ignore, lowerName) || matches(noisePrefixes, lowerName):
+		return noise
+	}
+	return c
+}
+
+func (h *Headers) classOf(name string) class {
+	if c, known := h.classes[name]; known {
+		return c
+	}
+	var buf [64]byte
+	lower := append(buf[:0], name...)
+	for i, c := range lower {
+		if 'A' <= c && c <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	return h.filtered(string(lower), keyed)
+}
+
+// String describes the rules. Routes whose rules differ must not share entries.
+func (h *Headers) String() string { return fmt.Sprintf("%v %q %q", h.scope, h.filter, h.cookies) }
+
+type field struct {
+	name  string
+	lines []string
+	class class
+}
+
+// Add appends to k every header that can change the response. It reports whether
+// the request is conditional or asks for a range, or else why it must bypass the
+// cache.
+func (h *Headers) Add(k *Key, header map[string][]string) (isPartial bool, bypass metrics.Reason) {
+	fields := make([]field, 0, 8)
+	for name, lines := range header {
+		switch c := h.classOf(name); {
+		case c == noise || len(lines) == 0:
+		case c == partial:
+			isPartial = true
+		case c == upgrade:
+			return false, metrics.Upgrade
+		case c == condition:
+			return false, metrics.Precondition
+		default:
+			fields = append(fields, field{name, lines, c})
+		}
+	}
+	slices.SortFunc(fields, func(a, b field) int { return strings.Compare(a.name, b.name) })
+	for i := range fields {
+		if !h.add(k, &fields[i]) {
+			return false, metrics.Credentials
+		}
+	}
+	return isPartial, 0
+}
+
+// AddClientCert appends a TLS client certificate to k, as the credential that it
+// is, and returns a reason if the request must bypass the cache.
+func (h *Headers) AddClientCert(k *Key, der []byte) metrics.Reason {
+	switch c := h.filtered(ClientCert, credential); {
+	case c == noise:
+	case c == credential && h.scope == Public:
+		return metrics.Credentials
+	default:
+		k.AddFunc(Credential, "TLS client certificate", func(b []byte) []byte { return append(b, der...) })
+	}
+	return 0
+}
+
+// add reports false for a credential that the scope cannot account for.
+func (h *Headers) add(k *Key, f *field) bool {
+	switch f.class {
+	case cookie:
+		return h.addCookies(k, f.lines)
+	case list:
+		if len(f.lines) == 1 && strings.IndexByte(f.lines[0], ' ') < 0 {
+			k.Add(Header, f.name, f.lines[0])
+		} else {
+			k.AddFunc(Header, f.name, func(b []byte) []byte { return httpfield.AppendList(b, f.lines) })
+		}
+	case baggage:
+		addUnlessEmpty(k, f, httpfield.AppendBaggage)
+	case forwarded:
+		addUnlessEmpty(k, f, httpfield.AppendForwarded)
+	case credential:
+		for _, line := range f.lines {
+			k.Add(Credential, f.name, line)
+		}
+		return h.scope != Public
+	default:
+		// Lines stay apart: a handler that reads the first sees "a" in one
+		// request and "a, b" in the other.
+		for _, line := range f.lines {
+			k.Add(Header, f.name, line)
+		}
+	}
+	return true
+}
+
+func addUnlessEmpty(k *Key, f *field, appendValue func([]byte, []string) []byte) {
+	before, empty := len(*k), false
+	k.AddFunc(Header, f.name, func(b []byte) []byte {
+		value := appendValue(b, f.lines)
+		empty = len(value) == len(b)
+		return value
+	})
+	if empty {
+		*k = (*k)[:before]
+	}
+}
+
+func (h *Headers) addCookies(k *Key, lines []string) bool {
+	for name, pair := range httpfield.Cookies(lines) {
+		switch {
+		case matches(h.cookies.Keep, name):
+		case matches(h.cookies.Ignore, name) || h.scope == PerTenant:
+			continue
+		case h.scope == Public:
+			return false
+		}
+		k.Add(Credential, "Cookie", pair)
+	}
+	return true
+}
+
+// Cookies returns a Cookie header without the ignored cookies, as one line.
+func (h *Headers) Cookies(lines []string) string {
+	var visible []byte
+	for name, pair := range httpfield.Cookies(lines) {
+		if !h.cookies.Ignores(name) {
+			visible = append(append(visible, pair...), "; "...)
+		}
+	}
+	return string(bytes.TrimSuffix(visible, []byte("; ")))
+}
+
+// Covers reports whether requests with the same key always show a load the same
+// value of the header, so that a Vary on it needs no variants.
+func (h *Headers) Covers(name string) bool {
+	c := h.classOf(name)
+	return c != noise && c != baggage && c != forwarded && (c != cookie || h.scope != PerTenant)
+}
+
+// Echoes returns a function that reports whether a response's header belongs to
+// the given request alone: it is a request or trace id by its name, or holds one
+// that the request brought. Such a header is not stored.
+func (h *Headers) Echoes(request map[string][]string) func(name string, lines []string) bool {
+	isTracing := func(name string) bool {
+		return slices.ContainsFunc(tracing, func(t string) bool { return len(t) == len(name) && strings.EqualFold(t, name) })
+	}
+	var ids []string
+	for name, lines := range request {
+		if isTracing(name) && h.classOf(name) == noise {
+			ids = append(ids, lines...)
+		}
+	}
+	return func(name string, lines []string) bool {
+		if isTracing(name) {
+			return true
+		}
+		// A client chooses its ids, and must not be able to strip a header of its
+		// choice from everyone's response by sending that header's value as one.
+		return namesAnID(name) && slices.ContainsFunc(lines, func(line string) bool { return slices.Contains(ids, line) })
+	}
+}
+
+func namesAnID(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasSuffix(name, "id") || slices.ContainsFunc([]string{"req", "trace", "correlation", "echo"},
+		func(word string) bool { return strings.Contains(name, word) })
+}

@@ -1,0 +1,97 @@
+package metrics
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Reason says why a request bypassed the cache, or why a result was not
+// stored. The zero Reason is none.
+type Reason uint8
+
+// Reasons to bypass the cache.
+const (
+	NoIdentity   Reason = iota + 1 // the caller lacks the identity that the scope needs
+	Credentials                    // a credential that the key cannot account for
+	Method                         // neither GET nor HEAD
+	RequestBody                    // a GET with a body
+	Upgrade                        // a protocol upgrade or a resumed event stream
+	Precondition                   // If-Match or If-Unmodified-Since
+	UncleanPath                    // a path with "//", "." or ".."
+	KeyTooLarge                    // a key over the limit
+	Unsupported                    // a message or value that cannot be encoded
+	Disabled                       // the cache is off or closed
+	Shadow                         // the cache is in shadow mode
+)
+
+// Reasons not to store a result.
+const (
+	ResponseStatus Reason = iota + Shadow + 1 // a status that is not stored
+	SetCookie                                 // the response sets a cookie
+	NoStore                                   // Cache-Control: no-store
+	Private                                   // Cache-Control: private, outside PerUser
+	VaryStar                                  // Vary: *
+	Trailers                                  // the response has HTTP trailers
+	Empty                                     // the handler wrote nothing at all
+	Incomplete                                // the body is, or may be, cut short
+	Streamed                                  // the handler streamed or hijacked
+	TooLarge                                  // the result is over MaxEntry, or has too many tags
+	NoLifetime                                // the result has no freshness left, or states none where it must
+	Skipped                                   // the handler called Skip
+	Rejected                                  // the route's own check refused it
+	NarrowerScope                             // the load read something cached under a narrower scope
+	Invalidated                               // one of its tags was invalidated while it loaded
+
+	// NumReasons is one more than the largest Reason.
+	NumReasons
+)
+
+type reasonText struct{ name, remedy string }
+
+var reasons = [NumReasons]reasonText{
+	NoIdentity:     {"no_identity", "run the cache after authentication, and have Identify return the User (PerUser) or Tenant (PerTenant) that the scope needs"},
+	Credentials:    {"credentials", "use a scope other than Public, or ignore the header or cookie by name if it cannot change the response; move call-level gRPC credentials to the connection or to metadata"},
+	Method:         {"method", "only GET and HEAD are cached"},
+	RequestBody:    {"request_body", "send the GET without a body"},
+	Upgrade:        {"upgrade", "take streams and upgrades out of the cached route"},
+	Precondition:   {"precondition", "send reads without If-Match and If-Unmodified-Since"},
+	UncleanPath:    {"unclean_path", `ask for the path without "//", "." and ".."`},
+	KeyTooLarge:    {"key_too_large", "ignore the large header, or do not cache this request"},
+	Unsupported:    {"unsupported", "use protobuf messages, or a codec that can encode and decode the value"},
+	Disabled:       {"disabled", "call SetMode(cache.On) on a cache that is open"},
+	Shadow:         {"shadow", "call SetMode(cache.On) once divergence is low"},
+	ResponseStatus: {"status", "set NegativeTTL to store not-found answers; give redirects a max-age"},
+	SetCookie:      {"set_cookie", "set cookies in a middleware outside the cache"},
+	NoStore:        {"no_store", "remove no-store from the handler, or the route from the cache"},
+	Private:        {"private", "use the PerUser scope, or remove private from the handler"},
+	VaryStar:       {"vary_star", "name the headers in Vary"},
+	Trailers:       {"trailers", "send the values as headers"},
+	Empty:          {"empty", "have the handler write a status or a body"},
+	Incomplete:     {"incomplete", "have the handler write as many bytes as its Content-Length says"},
+	Streamed:       {"streamed", "take streams out of the cached route, or do not flush"},
+	TooLarge:       {"too_large", "raise Config.MaxEntry, or make the result smaller"},
+	NoLifetime:     {"no_lifetime", "give the response a max-age above zero and no no-cache"},
+	Skipped:        {"skipped", "call cache.Skip only for results that must not be shared"},
+	Rejected:       {"rejected", "see why the route's check refuses the result"},
+	NarrowerScope:  {"narrower_scope", "give the route a scope as narrow as that of everything its load reads"},
+	Invalidated:    {"invalidated", "use narrower tags, so that fewer writes purge this route"},
+}
+
+// String returns a name that is fit for a metric label.
+func (r Reason) String() string { return reasons[r].name }
+
+// Remedy says what would let such a request be cached.
+func (r Reason) Remedy() string { return reasons[r].remedy }
+
+// MarshalText returns the reason's name.
+func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads a reason's name.
+func (r *Reason) UnmarshalText(name []byte) error {
+	i := slices.IndexFunc(reasons[:], func(t reasonText) bool { return t.name == string(name) })
+	if i < 0 {
+		return fmt.Errorf("metrics: unknown reason %q", name)
+	}
+	*r = Reason(i)
+	return nil
+}
