@@ -1,0 +1,158 @@
+package redistier
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/corralcache/corral/metrics"
+)
+
+const (
+	steadyWorkers = 2
+	spareWorkers  = 6 // may stand in for workers that a slow round trip holds
+
+	maxQueued        = 16384
+	maxQueuedBytes   = 32 << 20
+	maxPipeline      = 256 // calls; one call's commands are never split
+	maxPipelineBytes = 1 << 20
+)
+
+// A call is a caller's share of a pipeline.
+type call struct {
+	add  func(context.Context, redis.Pipeliner)
+	name string // its first key
+	size int    // bytes to be written
+
+	// For a call that somebody waits for:
+	replies   []*redis.StringCmd
+	err       error
+	done      chan struct{}
+	abandoned atomic.Bool
+}
+
+func (t *Tier) enqueue(c *call) bool {
+	// A write larger than the whole queue may go when it is alone.
+	if queued := t.queuedBytes.Add(int64(c.size)); c.size == 0 || queued <= maxQueuedBytes || queued == int64(c.size) {
+		select {
+		case t.calls <- c:
+			return true
+		default:
+		}
+	}
+	t.queuedBytes.Add(-int64(c.size))
+	return false
+}
+
+// work sends pipelines until the tier is closed and drained, or a spare has taken its place.
+func (t *Tier) work() {
+	var batch []*call
+	for {
+		if batch = t.gather(batch[:0]); len(batch) == 0 {
+			return
+		}
+		replaced := make(chan bool, 1)
+		slow := time.AfterFunc(t.Budget/10, func() { replaced <- t.startSpare() })
+		t.send(batch)
+		clear(batch)
+		if !slow.Stop() && <-replaced {
+			<-t.spares
+			return
+		}
+	}
+}
+
+func (t *Tier) startSpare() bool {
+	select {
+	case t.spares <- struct{}{}:
+		if t.workers.Go(t.work) {
+			return true
+		}
+		<-t.spares
+	default:
+	}
+	return false
+}
+
+// gather waits for a call, and adds those that are queued behind it.
+func (t *Tier) gather(batch []*call) []*call {
+	size := 0
+	select {
+	case c := <-t.calls:
+		batch, size = append(batch, c), c.size
+		runtime.Gosched() // callers that are ready to run join this pipeline rather than the next
+	case <-t.life.Done():
+	}
+	for len(batch) < maxPipeline && size < maxPipelineBytes {
+		select {
+		case c := <-t.calls:
+			batch, size = append(batch, c), size+c.size
+		default:
+			return batch
+		}
+	}
+	return batch
+}
+
+func (t *Tier) send(batch []*call) {
+	ctx := context.Background() // a context that ends would cost the client its connection
+	pipe := t.Client.Pipeline()
+	for _, c := range batch {
+		if !c.abandoned.Load() {
+			c.add(ctx, pipe)
+		}
+		t.queuedBytes.Add(-int64(c.size))
+	}
+	if pipe.Len() == 0 {
+		return
+	}
+	start := time.Now()
+	cmds, _ := pipe.Exec(ctx) // each command holds its own error
+	took := time.Since(start)
+	t.pipelines.Add(1)
+	t.commands.Add(uint64(len(cmds)))
+
+	failure := firstFailure(cmds)
+	if failure != nil {
+		t.errors.Add(1)
+		t.Warn(failure)
+	}
+	t.Record(ctx, metrics.Event{Kind: metrics.RedisCall, Duration: took, Failed: failure != nil})
+
+	// Only reads go to the breaker: a Redis that is full still serves hits.
+	var readFailure error
+	for _, c := range batch {
+		if c.done == nil {
+			continue
+		}
+		if c.err = firstFailure(c.replies); c.err != nil {
+			readFailure = c.err
+			t.suspect.Store(new(c.name))
+		}
+		close(c.done)
+	}
+	if readFailure != nil || failure == nil && took < t.Budget {
+		t.judge(readFailure)
+	}
+}
+
+// firstFailure passes over a missing key, and one of another type, which a write repairs.
+func firstFailure[Cmd interface {
+	comparable
+	Err() error
+}](cmds []Cmd) error {
+	var unsent Cmd
+	for _, cmd := range cmds {
+		if cmd == unsent {
+			continue
+		}
+		if err := cmd.Err(); err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE") {
+			return err
+		}
+	}
+	return nil
+}

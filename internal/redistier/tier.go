@@ -1,0 +1,212 @@
+// Package redistier stores entries and locks in Redis without ever letting Redis
+// hold up a caller.
+//
+// A few workers pipeline single-key commands for all callers, who wait on a timer.
+// That caps the wait whatever the client's options are, bounds goroutines and
+// connections, and works on a cluster.
+package redistier
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/corralcache/corral/breaker"
+	"github.com/corralcache/corral/internal/task"
+	"github.com/corralcache/corral/metrics"
+	"github.com/corralcache/corral/timeout"
+)
+
+// probePeriod is how long Redis is left alone once its breaker opens.
+const probePeriod = 500 * time.Millisecond
+
+// ErrSkipped is returned for a call that was not made: the breaker is open, the
+// queue is full, or the caller's allowance is spent.
+var ErrSkipped = errors.New("skipped a Redis that is failing or slow")
+
+// Config configures a Tier.
+type Config struct {
+	Client redis.UniversalClient
+	Prefix string // of every key
+	Budget time.Duration
+	Record func(context.Context, metrics.Event)
+	Warn   func(error) // is told what goes wrong, however often
+}
+
+// A Tier is safe for concurrent use.
+type Tier struct {
+	Config
+	breaker *breaker.Breaker
+	down    atomic.Bool            // the breaker is not closed
+	suspect atomic.Pointer[string] // the key that last failed, which a probe reads
+
+	calls       chan *call
+	queuedBytes atomic.Int64
+	spares      chan struct{}
+	life        context.Context
+	stop        context.CancelFunc
+	workers     task.Group
+
+	pipelines, commands, errors, timeouts, dropped atomic.Uint64
+}
+
+// New starts a tier. It does not talk to Redis.
+func New(cfg Config) *Tier {
+	t := &Tier{Config: cfg, calls: make(chan *call, maxQueued), spares: make(chan struct{}, spareWorkers)}
+	t.breaker, _ = breaker.New(breaker.Config{Cooldown: probePeriod}) // a valid constant
+	t.life, t.stop = context.WithCancel(context.Background())
+	t.suspect.Store(new(t.Name("")))
+	for range steadyWorkers {
+		t.workers.Go(t.work)
+	}
+	return t
+}
+
+// Close sends what is queued and returns when every worker has ended, which a
+// frozen Redis can delay until the client gives up.
+func (t *Tier) Close() {
+	t.stop()
+	t.workers.Close()
+}
+
+// Name returns the Redis key of a cache key. It shows nothing of the key, and its
+// braces put the entry and its lock in one cluster slot.
+func (t *Tier) Name(key string) string {
+	digest := sha256.Sum256([]byte(key))
+	name := append(append(make([]byte, 0, 128), t.Prefix...), '{')
+	return string(append(base64.RawURLEncoding.AppendEncode(name, digest[:24]), '}'))
+}
+
+// Get returns the value under each name, or nil where there is none, in one round trip.
+func (t *Tier) Get(ctx context.Context, allowance *timeout.Allowance, names []string) ([][]byte, error) {
+	c := getCall(names)
+	if err := t.ask(ctx, allowance, c); err != nil {
+		return nil, err
+	}
+	values := make([][]byte, len(names))
+	for i, reply := range c.replies {
+		values[i], _ = reply.Bytes()
+	}
+	return values, nil
+}
+
+func getCall(names []string) *call {
+	c := &call{name: names[0], replies: make([]*redis.StringCmd, len(names)), done: make(chan struct{})}
+	c.add = func(ctx context.Context, pipe redis.Pipeliner) {
+		for i, name := range names {
+			c.replies[i] = pipe.Get(ctx, name)
+		}
+	}
+	return c
+}
+
+// A Write is a value to store.
+type Write struct {
+	Name   string
+	TTL    time.Duration
+	Size   int
+	Encode func() []byte // called off the request's path
+}
+
+func (w *Write) add(ctx context.Context, pipe redis.Pipeliner) {
+	pipe.Set(ctx, w.Name, w.Encode(), max(w.TTL, time.Millisecond))
+}
+
+// Set queues a write. It may be dropped, or arrive late or twice.
+func (t *Tier) Set(w *Write) { t.tell(&call{name: w.Name, size: w.Size, add: w.add}) }
+
+// Delete queues the removal of a value.
+func (t *Tier) Delete(name string) {
+	t.tell(&call{name: name, add: func(ctx context.Context, pipe redis.Pipeliner) { pipe.Del(ctx, name) }})
+}
+
+func (t *Tier) tell(c *call) {
+	if t.down.Load() || !t.enqueue(c) {
+		t.dropped.Add(1)
+	}
+}
+
+func (t *Tier) ask(ctx context.Context, allowance *timeout.Allowance, c *call) error {
+	if t.down.Load() || allowance.Left() == 0 || !t.enqueue(c) {
+		return ErrSkipped
+	}
+	if err := t.Await(ctx, allowance, c.done); err != nil {
+		c.abandoned.Store(true)
+		t.suspect.Store(new(c.name))
+		return err
+	}
+	return c.err
+}
+
+// Await waits for something that depends on Redis, within the allowance, and not
+// at all while the breaker is open.
+func (t *Tier) Await(ctx context.Context, allowance *timeout.Allowance, done <-chan struct{}) error {
+	if t.down.Load() {
+		return ErrSkipped
+	}
+	waited, err := allowance.Wait(ctx, done)
+	t.Record(ctx, metrics.Event{Kind: metrics.RedisWait, Duration: waited, Failed: err != nil})
+	if errors.Is(err, timeout.ErrSpent) {
+		t.timeouts.Add(1)
+		// The tail of an allowance says little about Redis.
+		if waited >= t.Budget/2 {
+			t.judge(err)
+		}
+	}
+	return err
+}
+
+// judge tells the breaker how a call went.
+func (t *Tier) judge(failure error) {
+	if t.down.Load() {
+		return
+	}
+	report, err := t.breaker.Allow()
+	if err == nil && failure == nil {
+		report(breaker.Success)
+		return
+	}
+	if err == nil {
+		report(breaker.Failure)
+	}
+	if t.breaker.State() != breaker.Closed && t.down.CompareAndSwap(false, true) {
+		t.Warn(errors.Join(ErrSkipped, failure))
+		t.workers.Go(t.probe)
+	}
+}
+
+// probe reads until Redis answers in time, so that no request pays for finding out.
+func (t *Tier) probe() {
+	defer t.down.Store(false)
+	for t.breaker.State() != breaker.Closed {
+		select {
+		case <-t.life.Done():
+			return
+		case <-time.After(probePeriod / 10):
+		}
+		_ = t.breaker.Do(t.life, func(ctx context.Context) error {
+			c := getCall([]string{*t.suspect.Load()})
+			defer c.abandoned.Store(true)
+			if !t.enqueue(c) {
+				return ErrSkipped
+			}
+			if _, err := timeout.NewAllowance(t.Budget).Wait(ctx, c.done); err != nil {
+				return err
+			}
+			return c.err
+		})
+	}
+}
+
+// Stats returns the tier's share of a snapshot.
+func (t *Tier) Stats() metrics.Redis {
+	return metrics.Redis{
+		Breaker: t.breaker.State().String(), Pipelines: t.pipelines.Load(), Commands: t.commands.Load(),
+		Errors: t.errors.Load(), Timeouts: t.timeouts.Load(), DroppedWrites: t.dropped.Load(),
+	}
+}
