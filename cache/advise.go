@@ -1,0 +1,62 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/corralcache/corral/internal/redistier"
+	"github.com/corralcache/corral/internal/sharedlog"
+	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
+)
+
+const (
+	adviseEvery = 20 // occurrences of a reason
+	warnEvery   = time.Minute
+)
+
+// adviseOn logs, once, a reason that has kept a route from the cache n times, which
+// is more often than it has hit.
+func (r *Route[V]) adviseOn(ctx context.Context, reason metrics.Reason, n uint64) {
+	if n%adviseEvery != 0 || reason == metrics.Disabled || reason == metrics.Shadow || reason == metrics.Method {
+		return
+	}
+	if advised := &r.tally.advised[reason]; !advised.Load() && n > r.tally.hits() && advised.CompareAndSwap(false, true) {
+		r.cache.cfg.Logger.WarnContext(ctx, "corral: a route is mostly not cached",
+			"route", r.cfg.Name, "reason", reason.String(), "remedy", reason.Remedy())
+	}
+}
+
+func (c *call[V]) adviseOnSplit(q *read[V]) {
+	if !c.cfg.Server && c.cfg.Space != "" {
+		return // a Resource's key has no headers
+	}
+	if header := c.tally.splits.Miss(keys.Key(q.key), c.tally.hits()); header != "" {
+		c.cache.cfg.Logger.WarnContext(c.ctx, "corral: a header that changes on every request splits a route's key",
+			"route", c.cfg.Name, "header", header, "remedy", "if it cannot change the response, ignore it by name")
+	}
+}
+
+// warnOfRedis logs each kind of trouble with Redis at once, and then once a minute.
+func (c *Cache) warnOfRedis(err error) {
+	level, kind, message := slog.LevelWarn, "network", "corral: Redis cannot be reached; serving from memory"
+	refusal, refused := errors.AsType[redis.Error](err)
+	switch {
+	case errors.Is(err, sharedlog.ErrNoServerID):
+		kind, message = "server id", "corral: Redis does not name its server"
+	case errors.Is(err, redistier.ErrSkipped):
+		kind, message = "breaker", "corral: Redis is left out until it answers in time"
+	case refused:
+		level, message = slog.LevelError, "corral: Redis refused a command; check its ACL, password and memory"
+		kind, _, _ = strings.Cut(refusal.Error(), " ") // the error's code
+	}
+	now := c.now()
+	if last, seen := c.warned.LoadOrStore(kind, now); !seen || now-last.(time.Duration) > warnEvery && c.warned.CompareAndSwap(kind, last, now) {
+		c.cfg.Logger.Log(context.Background(), level, message, "namespace", c.cfg.Namespace, "error", err)
+	}
+}

@@ -1,0 +1,174 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/corralcache/corral/internal/advice"
+	"github.com/corralcache/corral/internal/flight"
+	"github.com/corralcache/corral/internal/guard"
+	"github.com/corralcache/corral/internal/redistier"
+	"github.com/corralcache/corral/internal/sharedlog"
+	"github.com/corralcache/corral/internal/task"
+	"github.com/corralcache/corral/internal/validity"
+)
+
+// Errors of a read that no stale entry could cover. Test for them with [errors.Is].
+var (
+	// ErrUnavailable means that a load was turned away. The error also matches
+	// breaker.ErrOpen or breaker.ErrFull.
+	ErrUnavailable = errors.New("cache: the backend is unavailable")
+	// ErrTimeout means that a load passed its deadline. It matches
+	// [context.DeadlineExceeded].
+	ErrTimeout = fmt.Errorf("cache: the load timed out: %w", context.DeadlineExceeded)
+	// ErrLoadFailed is what a caller gets when it waited for another's load, and that
+	// failed. The error also matches the loader's own.
+	ErrLoadFailed = errors.New("cache: the shared load failed")
+)
+
+// ErrClosed is returned by calls that need Redis after [Cache.Close].
+var ErrClosed = errors.New("cache: closed")
+
+const (
+	startWait = 250 * time.Millisecond
+	closeWait = 2 * time.Second
+)
+
+// A Cache holds entries in memory, and in Redis if it has one. It is safe for
+// concurrent use.
+type Cache struct {
+	cfg     Config
+	started time.Time
+	mode    atomic.Int32
+
+	log      *validity.Log
+	memory   *memory
+	flights  flight.Table[*progress, outcome]
+	tier     *redistier.Tier     // nil without Redis
+	follower *sharedlog.Follower // nil without Redis
+
+	slots        *guard.Slots
+	keyCircuits  *guard.Circuits[validity.Tag]
+	laneCircuits *guard.Circuits[guard.Lane]
+
+	routes        atomic.Uint32
+	tallies       tallies
+	rebuilt       advice.Rebuilt
+	invalidations atomic.Uint64
+	unreadable    atomic.Uint64
+	warned        sync.Map // kind of trouble -> when it was last logged
+
+	life      context.Context
+	stop      context.CancelFunc
+	refreshes task.Group
+	detach    func()
+	closeOnce func() error
+}
+
+// New returns a cache. It succeeds while Redis is down: it gives Redis a quarter of
+// a second to answer, and then goes on trying in the background.
+func New(cfg Config) (*Cache, error) {
+	cfg, err := cfg.resolve()
+	if err != nil {
+		return nil, fmt.Errorf("cache: %w", err)
+	}
+	c := &Cache{
+		cfg: cfg, started: time.Now(), log: validity.New(),
+		keyCircuits:  guard.NewCircuits[validity.Tag](cfg.Breaker),
+		laneCircuits: guard.NewCircuits[guard.Lane](cfg.Breaker),
+	}
+	if c.slots, err = guard.NewSlots(cfg.MaxLoads); err != nil {
+		return nil, err
+	}
+	c.life, c.stop = context.WithCancel(context.Background())
+	c.closeOnce = sync.OnceValue(c.close)
+	c.memory = newMemory(cfg.MaxMemory, c.now)
+	if cfg.Redis != nil {
+		c.connect()
+	}
+	if cfg.Metrics != nil {
+		if c.detach, err = cfg.Metrics.Attach(cfg.Namespace, c.Stats); err != nil {
+			return nil, errors.Join(fmt.Errorf("cache: Config.Metrics: %w", err), c.Close())
+		}
+	}
+	return c, nil
+}
+
+func (c *Cache) connect() {
+	prefix := "corral:" + c.cfg.Namespace + ":"
+	c.log = validity.NewShared(c.cfg.MaxLag)
+	c.tier = redistier.New(redistier.Config{
+		Client: c.cfg.Redis, Prefix: prefix, Budget: c.cfg.Timeouts.Redis, Record: c.record, Warn: c.warnOfRedis,
+	})
+	c.follower = sharedlog.Follow(sharedlog.Config{
+		Client: c.cfg.Redis, Key: prefix + "log", Log: c.log, MaxLag: c.cfg.MaxLag, Now: c.now, Warn: c.warnOfRedis,
+	})
+	ctx, cancel := context.WithTimeout(c.life, startWait)
+	defer cancel()
+	_ = c.Ready(ctx) // the follower logs what is wrong
+}
+
+// now reads the cache's monotonic clock. It starts far from zero, so that a zero
+// time is long ago.
+func (c *Cache) now() time.Duration { return 1<<60 + time.Since(c.started) }
+
+// MaxEntry returns the size of the largest body that the cache stores.
+func (c *Cache) MaxEntry() int64 { return c.cfg.MaxEntry }
+
+// Ready waits until this instance has read the invalidation log to its end, and so
+// can use what its peers stored. It returns Redis's error, such as a missing
+// permission, if that attempt fails. The cache serves requests either way.
+func (c *Cache) Ready(ctx context.Context) error {
+	if c.follower == nil {
+		return nil
+	}
+	round := c.follower.Sync()
+	select {
+	case <-round.Done:
+		return round.Err
+	case <-c.life.Done():
+		return ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Close cancels background refreshes, sends queued writes and invalidations, and
+// stops the cache's goroutines. Requests after it bypass the cache.
+//
+// It waits at most 2 s. A goroutine that a frozen Redis holds for longer ends when
+// the Redis client gives up or is closed. Close returns an error if invalidations
+// were left unsent.
+func (c *Cache) Close() error { return c.closeOnce() }
+
+func (c *Cache) close() error {
+	c.mode.Store(int32(closed))
+	c.stop()
+	if c.detach != nil {
+		c.detach()
+	}
+	var stopping sync.WaitGroup
+	stopping.Go(c.refreshes.Close)
+	if c.tier != nil {
+		stopping.Go(c.tier.Close)
+		stopping.Go(c.follower.Close)
+	}
+	stopped := make(chan struct{})
+	go func() {
+		stopping.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(closeWait):
+	}
+	c.memory.close()
+	if n := c.log.PendingLen(); n > 0 {
+		return fmt.Errorf("%w: closed with %d tags unsent", ErrNotShared, n)
+	}
+	return nil
+}

@@ -1,0 +1,257 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/corralcache/corral/breaker"
+	"github.com/corralcache/corral/internal/flight"
+	"github.com/corralcache/corral/internal/redistier"
+	"github.com/corralcache/corral/internal/validity"
+	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
+	"github.com/corralcache/corral/timeout"
+)
+
+// A call is one caller's way down the read path, past the memory hit.
+type call[V Value] struct {
+	*Route[V]
+	ctx       context.Context
+	source    batchSource[V]
+	id        keys.Identity
+	arrival   validity.Moment
+	allowance *timeout.Allowance // of time to wait for Redis
+	caller    *flight.Caller
+	outer     *listener // the load that this call runs inside, if any
+	stripe    uint32
+
+	// A caller that holds a load slot lends it when it waits for this call, which
+	// might otherwise queue for the very slot that its waiter holds.
+	slotLent context.Context
+	lendSlot context.CancelFunc
+
+	strict, partial, reload, shadow, background bool
+}
+
+// A read is one key of a call.
+type read[V Value] struct {
+	key, subject string
+	header       map[string][]string
+	keyTag       validity.Tag   // zero until it is needed
+	tags         []validity.Tag // its built-in tags, once it loads
+
+	first  *entry // the key's first variant, if key is that of a later one
+	early  *entry // a fresh entry to refresh
+	handed *entry // an entry from a flight, which memory may not have kept
+	old    *entry // the best valid entry so far
+
+	wouldServe *entry // in shadow mode, the entry that would have been a hit
+
+	fetched bool           // Redis has been asked
+	alone   bool           // the read must not wait for a flight
+	refusal metrics.Reason // why the key's last result could not be shared
+
+	flight   *flight.Flight[*progress, outcome]
+	progress *progress
+	lease    atomic.Pointer[redistier.Lease]
+
+	answered bool
+	answer   Answer[V]
+	source   *entry // of the answer
+	err      error
+}
+
+// An outcome is what a flight gives its waiters. The zero outcome sends them round again.
+type outcome struct {
+	entry     *entry
+	fromRedis bool
+	refusal   metrics.Reason
+	err       error
+}
+
+// A batchSource produces the results for several keys at once.
+type batchSource[V Value] interface {
+	load(ctx context.Context, reads []*read[V], stream func(metrics.Reason) bool) []Loaded[V]
+	detach(ctx context.Context) (context.Context, batchSource[V])
+	batchSize() int
+}
+
+type single[V Value] struct{ Source[V] }
+
+func (s single[V]) load(ctx context.Context, reads []*read[V], stream func(metrics.Reason) bool) []Loaded[V] {
+	load := Load[V]{Stream: stream}
+	if old := reads[0].old; old != nil {
+		load.Old, load.HasOld = old.value.(V)
+	}
+	return []Loaded[V]{s.Load(ctx, load)}
+}
+
+func (s single[V]) detach(ctx context.Context) (context.Context, batchSource[V]) {
+	ctx, source := s.Detach(ctx)
+	return ctx, single[V]{source}
+}
+
+func (single[V]) batchSize() int { return 1 }
+
+func (r *Route[V]) newCall(ctx context.Context, req *Request, source batchSource[V]) *call[V] {
+	c := &call[V]{
+		Route: r, ctx: ctx, source: source, id: req.id, arrival: req.arrival, allowance: req.allowance,
+		caller: new(flight.Caller), outer: listenerOf(ctx), stripe: req.stripe,
+		strict: req.strict, partial: req.Partial, reload: req.Reload, shadow: req.shadow,
+	}
+	if c.outer != nil {
+		c.caller.Outer = c.outer.caller
+	}
+	if c.allowance == nil {
+		c.allowance = r.cache.allowanceWithin(c.outer)
+	}
+	c.slotLent, c.lendSlot = context.WithCancel(context.Background())
+	return c
+}
+
+// allowanceWithin makes the reads inside a load spend their request's budget.
+func (c *Cache) allowanceWithin(outer *listener) *timeout.Allowance {
+	if outer != nil && outer.cache == c {
+		return outer.allowance
+	}
+	return timeout.NewAllowance(c.cfg.Timeouts.Redis)
+}
+
+func newRead[V Value](req *Request) *read[V] {
+	return &read[V]{key: string(req.Key), subject: req.Subject, header: req.Header, early: req.early}
+}
+
+// refreshInBackground leads the flights of reads that have been answered already.
+func (c *call[V]) refreshInBackground(answered []*read[V]) {
+	if len(answered) == 0 {
+		return
+	}
+	// The request and everything that it points to may be recycled from here on.
+	reads := make([]*read[V], len(answered))
+	for i, q := range answered {
+		header := maps.Clone(q.header)
+		for name, lines := range header {
+			header[name] = slices.Clone(lines)
+		}
+		reads[i] = &read[V]{
+			key: q.key, subject: q.subject, header: header, first: q.first, old: q.old,
+			fetched: q.fetched, flight: q.flight, progress: q.progress,
+		}
+	}
+	started := false
+	defer func() {
+		for _, q := range reads {
+			if !started {
+				q.finish(outcome{})
+			}
+		}
+	}()
+	detached := *c
+	detached.background, detached.outer, detached.allowance = true, nil, c.cache.allowanceWithin(nil)
+	detached.ctx, detached.source = c.source.detach(c.ctx)
+	started = c.cache.refreshes.Go(func() {
+		ctx, cancel := context.WithCancel(context.WithoutCancel(detached.ctx))
+		defer cancel()
+		defer context.AfterFunc(c.cache.life, cancel)()
+		detached.ctx = ctx
+		detached.lead(reads)
+	})
+}
+
+func unanswered[V Value](reads []*read[V]) (rest []*read[V]) {
+	for _, q := range reads {
+		if !q.answered {
+			rest = append(rest, q)
+		}
+	}
+	return rest
+}
+
+func answerWith[V Value](e *entry, status metrics.Status, now time.Duration) Answer[V] {
+	value, _ := e.value.(V) // a refused result may have none
+	return Answer[V]{Value: value, Status: status, Age: max(0, now-e.filled), TTL: e.expires() - now}
+}
+
+func (q *read[V]) answerWith(e *entry, status metrics.Status, now time.Duration) {
+	q.answer, q.source, q.answered = answerWith[V](e, status, now), e, true
+}
+
+// serve answers with a stored entry.
+func (q *read[V]) serve(e *entry, now time.Duration) {
+	switch {
+	case !e.fresh(now):
+		q.answerWith(e, metrics.Stale, now)
+	case e == q.handed:
+		q.answerWith(e, metrics.RedisHit, now)
+	default:
+		q.answerWith(e, metrics.MemoryHit, now)
+	}
+}
+
+func (q *read[V]) abandon(err error) {
+	q.answer, q.err, q.answered = Answer[V]{Status: metrics.Failed}, err, true
+}
+
+// finish ends the flight that q leads, if any, and frees its lock. Only the first
+// call counts. It is safe for concurrent use.
+func (q *read[V]) finish(result outcome) {
+	if lease := q.lease.Swap(nil); lease != nil {
+		// After a result that stays here, the other instances had better not queue.
+		stays := result.err != nil || result.refusal != 0 || result.entry != nil && result.entry.refusal == metrics.NoLifetime
+		lease.Release(nil, stays)
+	}
+	if q.flight != nil {
+		q.flight.Finish(result)
+	}
+}
+
+// account counts each answer, and tells the enclosing load what it now depends on.
+func (c *call[V]) account(reads []*read[V]) {
+	for _, q := range reads {
+		if !q.answered { // a panic is on its way up
+			q.answer.Status = metrics.Failed
+		}
+		c.count(c.ctx, &q.answer, q.source, c.stripe)
+		switch {
+		case c.outer == nil:
+		case q.source != nil:
+			c.outer.hearEntry(c.cache, c.policy.Scope, q.source)
+		default:
+			c.outer.hearRead(c.policy.Scope, c.builtInTags(c.id, q.subject))
+		}
+	}
+}
+
+func (c *call[V]) retryAfter(err error) time.Duration {
+	if errors.Is(err, breaker.ErrOpen) {
+		return c.cache.cfg.Breaker.Cooldown
+	}
+	return time.Second
+}
+
+// readInShadow finds what would have been served, and then loads regardless.
+func (c *call[V]) readInShadow(reads []*read[V]) {
+	for range 2 { // the first variant leads to the right one
+		var missing []*read[V]
+		now := c.cache.now()
+		for _, q := range reads {
+			if c.look(q, now); !q.old.fresh(now) {
+				missing = append(missing, q)
+			}
+		}
+		c.fetch(missing)
+	}
+	now := c.cache.now()
+	for _, q := range reads {
+		if c.look(q, now); q.old.fresh(now) {
+			q.wouldServe = q.old
+			c.tally.shadowHits.Add(1)
+		}
+		q.old = nil
+	}
+	c.load(reads)
+}

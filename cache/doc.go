@@ -1,0 +1,14 @@
+// Package cache is the one read path behind every transport, and the place to
+// invalidate.
+//
+// A service makes one [Cache] and gives it to httpcache, grpccache or
+// [NewResource], with a [Policy] for each route. A read stops at the first step that
+// answers it:
+//
+//	memory -> another caller's flight -> Redis -> fleet lock -> breaker and load limit -> load
+//
+// A handler or loader describes its result with [Tag], [Skip] and [LimitTTL], and a
+// writer purges with [Cache.Invalidate].
+//
+// [Route] and the types around it are for writing a transport. Services do not need them.
+package cache

@@ -1,0 +1,239 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
+)
+
+// MaxIDs is the most ids that one call of [Resource.GetMany] accepts.
+const MaxIDs = 50_000
+
+var (
+	// ErrNotFound is what a loader returns, and [Resource.Get] after it, for a thing
+	// that does not exist. It is stored under Policy.NegativeTTL.
+	ErrNotFound = errors.New("cache: not found")
+	// ErrTooManyIDs is returned by [Resource.GetMany] for more than [MaxIDs] ids.
+	ErrTooManyIDs = errors.New("cache: too many ids")
+)
+
+// ResourceConfig holds the options of a [Resource]. The zero value is the default.
+type ResourceConfig[T any] struct {
+	// Marshal and Unmarshal are the codec, and are set together. The default is
+	// encoding/json, which keeps exported fields only, and reads a number in an
+	// interface value as a json.Number so that none is rounded.
+	Marshal   func(T) ([]byte, error)
+	Unmarshal func([]byte) (T, error)
+	// Version is the schema's. A value stored under another is a miss.
+	Version string
+	// Validate checks each value that is loaded or read from Redis. One that fails
+	// is not stored, and is a miss if it was.
+	Validate func(T) error
+	// Clone returns a deep copy. With it, a memory hit does not decode. A T that has
+	// no pointers, slices, maps or interfaces needs none.
+	Clone func(T) T
+	// BatchSize is the most ids in one call of GetMany's loader. The default is 500.
+	BatchSize int
+}
+
+// A Resource caches values of one kind by id. The caller's identity comes from
+// [keys.FromContext], and each caller gets a value of its own. It is safe for
+// concurrent use.
+type Resource[T any] struct {
+	route *Route[*item[T]]
+	codec itemCodec[T]
+	batch int
+}
+
+// A Result is one element of the answer to [Resource.GetMany].
+type Result[T any] struct {
+	Value T
+	Found bool
+}
+
+// NewResource returns the resource with the given name, which labels its metrics and
+// is how [Resource.Delete] reaches it on other instances. Make it once, and keep it.
+// At most one ResourceConfig may be given.
+func NewResource[T any](c *Cache, name string, p Policy, config ...ResourceConfig[T]) (*Resource[T], error) {
+	if name == "" {
+		return nil, errors.New(`cache: a resource's name is empty: name what it holds, such as "product"`)
+	}
+	r, err := newResource(c, name, p, config)
+	if err != nil {
+		return nil, fmt.Errorf("cache: resource %q: %w", name, err)
+	}
+	return r, nil
+}
+
+func newResource[T any](c *Cache, name string, p Policy, config []ResourceConfig[T]) (*Resource[T], error) {
+	var cfg ResourceConfig[T]
+	if len(config) > 1 {
+		return nil, errors.New("more than one ResourceConfig: put all options in one")
+	} else if len(config) == 1 {
+		cfg = config[0]
+	}
+	codec, err := newItemCodec(cfg)
+	if err := cmp.Or(err, notNegative("ResourceConfig.BatchSize", cfg.BatchSize)); err != nil {
+		return nil, err
+	}
+	r := &Resource[T]{codec: codec, batch: cmp.Or(cfg.BatchSize, 500)}
+	r.route, err = NewRoute(c, RouteConfig[*item[T]]{
+		Name: name, Policy: p, Space: "resource " + name, Decode: r.codec.decode,
+		Format: fmt.Sprintf("resource 1 %q %q", reflect.TypeFor[T](), cfg.Version),
+	})
+	return r, err
+}
+
+// Get returns the value with the given id, calling load if it is not cached. load
+// runs on the caller's goroutine, and must return when its context ends; with
+// Policy.Background it may also run after Get has returned.
+//
+// The error is the loader's own, [ErrNotFound], the context's, or one of
+// [ErrUnavailable], [ErrTimeout] and [ErrLoadFailed].
+func (r *Resource[T]) Get(ctx context.Context, id string, load func(context.Context) (T, error)) (T, error) {
+	req := r.request(ctx)
+	defer req.Release()
+	req.Subject = id
+	req.Key.Add(keys.Plain, "id", id)
+	answer, ok := r.route.Lookup(ctx, req)
+	if ok && answer.Status == metrics.Bypass {
+		return load(ctx)
+	}
+	if !ok {
+		var own T
+		var ownErr error
+		source := &loader[T]{Resource: r, many: func(ctx context.Context, _ []string) (map[string]T, error) {
+			value, err := load(ctx)
+			return map[string]T{id: value}, err
+		}}
+		source.keep = func(values map[string]T, err error) { own, ownErr = values[id], err }
+		q := newRead[*item[T]](req)
+		r.route.newCall(ctx, req, source).read([]*read[*item[T]]{q})
+		switch answer = q.answer; answer.Status {
+		case metrics.Failed:
+			var zero T
+			return zero, q.err
+		case metrics.Miss:
+			return own, ownErr
+		}
+	}
+	return r.codec.open(answer.Value)
+}
+
+// GetMany returns a result for each id, in order, duplicates included. It asks Redis
+// once for all that are not in memory, and calls load only for the rest, in batches.
+// An id that load leaves out of its map is not found. load may call [TagItem].
+//
+// If any id has neither a value nor a not-found, GetMany returns only that error.
+func (r *Resource[T]) GetMany(ctx context.Context, ids []string,
+	load func(ctx context.Context, missing []string) (map[string]T, error),
+) ([]Result[T], error) {
+	if len(ids) > MaxIDs {
+		return nil, fmt.Errorf("%w: got %d, and one call takes %d: ask a page at a time", ErrTooManyIDs, len(ids), MaxIDs)
+	}
+	answers, own, err := r.answerMany(ctx, ids, load)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Result[T], len(ids))
+	for i, id := range ids {
+		stored := answers[id]
+		value, found := own[id]
+		if stored != nil && !found {
+			if value, err = r.codec.open(stored); err != nil && !errors.Is(err, ErrNotFound) {
+				return nil, err
+			}
+			found = err == nil
+		}
+		if stored != nil {
+			delete(own, id) // a duplicate gets a copy
+		}
+		results[i] = Result[T]{value, found}
+	}
+	return results, nil
+}
+
+// answerMany returns the stored item for each id that has one, and the values that
+// this caller loaded itself.
+func (r *Resource[T]) answerMany(ctx context.Context, ids []string, load loadMany[T]) (answers map[string]*item[T], own map[string]T, err error) {
+	req := r.request(ctx)
+	defer req.Release()
+	answers, own = make(map[string]*item[T], len(ids)), map[string]T{}
+	var reads []*read[*item[T]]
+	var bypassed []string
+	prefix, bypass := len(req.Key), req.Bypass
+	for _, id := range ids {
+		if _, seen := answers[id]; seen {
+			continue
+		}
+		req.Key, req.Subject, req.Bypass, req.early = req.Key[:prefix], id, bypass, nil
+		req.Key.Add(keys.Plain, "id", id)
+		answer, ok := r.route.Lookup(ctx, req)
+		if answers[id] = answer.Value; !ok {
+			reads = append(reads, newRead[*item[T]](req))
+		} else if answer.Status == metrics.Bypass {
+			bypassed = append(bypassed, id)
+		}
+	}
+	keep := func(values map[string]T, ids []string) {
+		for _, id := range ids {
+			if value, found := values[id]; found {
+				own[id] = value
+			}
+		}
+	}
+	for batch := range slices.Chunk(bypassed, r.batch) {
+		values, err := load(context.WithValue(ctx, batchKey{}, nil), slices.Clone(batch))
+		if err == nil {
+			keep(values, batch)
+		} else if !errors.Is(err, ErrNotFound) {
+			return nil, nil, err
+		}
+	}
+	if len(reads) == 0 {
+		return answers, own, nil
+	}
+	source := &loader[T]{Resource: r, many: load}
+	source.keep = func(values map[string]T, err error) {
+		if err == nil {
+			keep(values, source.ids)
+		}
+	}
+	r.route.newCall(ctx, req, source).read(reads)
+	for _, q := range reads {
+		if q.err != nil {
+			return nil, nil, q.err
+		}
+		if answers[q.subject] = q.answer.Value; q.answer.Status != metrics.Miss {
+			delete(own, q.subject) // it came too late, and a stale value stands in
+		}
+	}
+	return answers, own, nil
+}
+
+// Delete purges the ids, a stored not-found included, as [Cache.Invalidate] does. It
+// reaches every user's and role's copy in the context's tenant, and every tenant's
+// if the context has none.
+func (r *Resource[T]) Delete(ctx context.Context, ids ...string) error {
+	id, _ := keys.FromContext(ctx)
+	return r.route.cache.InvalidateSubjects(ctx, r.route.cfg.Space, id.Tenant, ids...)
+}
+
+// Explain says how the cache would treat a Get of id with this context.
+func (r *Resource[T]) Explain(ctx context.Context, id string) Explanation {
+	req := r.request(ctx)
+	defer req.Release()
+	req.Key.Add(keys.Plain, "id", id)
+	return r.route.Explain(req)
+}
+
+func (r *Resource[T]) request(ctx context.Context) *Request {
+	id, _ := keys.FromContext(ctx)
+	return r.route.Request(id)
+}

@@ -1,0 +1,139 @@
+package cache
+
+import (
+	"bytes"
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/corralcache/corral/internal/record"
+	"github.com/corralcache/corral/internal/validity"
+	"github.com/corralcache/corral/metrics"
+)
+
+// refusalTime is how long, beyond twice its load time, a key is remembered as unshareable.
+const refusalTime = 2 * time.Second
+
+// newEntry makes the entry for a result. Its refusal is the one check that decides
+// both storing and sharing.
+func (r *run[V]) newEntry(q *read[V], res *Loaded[V], h *heard, now time.Duration) *entry {
+	e := &entry{filled: now, refusal: cmp.Or(h.refusal, res.Refuse), Meta: record.Meta{
+		Filled: time.Now().UnixNano(), LoadTime: now - r.began, Negative: res.Negative,
+	}}
+	tags := appendNamedTags(slices.Concat(q.tags, h.tags, h.itemTags[q.subject]), res.Tags)
+	if res.Renewed && q.old != nil {
+		tags = append(tags, q.old.proof.Tags...)
+	}
+	e.proof = validity.Proof{Origin: h.origin, Tags: slices.Clone(distinct(tags))}
+	if res.Refuse == 0 {
+		e.value = res.Value
+	}
+
+	allowed := r.policy.lifetime(res.Negative)
+	switch {
+	case len(e.proof.Tags) > maxTags || slices.Contains(e.proof.Tags, tooMany):
+		e.refusal, e.proof.Tags = metrics.TooLarge, []validity.Tag{tooMany}
+	case e.refusal != 0:
+	case allowed.TTL == 0:
+		e.refusal = metrics.ResponseStatus
+	case int64(len(e.value.Body())) > r.cache.cfg.MaxEntry || int64(e.value.Size()) > 8*r.cache.cfg.MaxEntry+1<<20:
+		e.refusal = metrics.TooLarge
+	}
+	if e.refusal != 0 {
+		e.TTL = h.expires - now // only an enclosing load reads it
+		return e
+	}
+
+	e.TTL = allowed.TTL - time.Duration(r.policy.Jitter*rand.Float64()*float64(allowed.TTL))
+	e.StaleWhileRevalidate, e.StaleIfError = allowed.StaleWhileRevalidate, allowed.StaleIfError
+	if res.Lifetime != nil {
+		e.limit(*res.Lifetime)
+	}
+	e.Keep = max(e.StaleWhileRevalidate, e.StaleIfError)
+	if res.Renewable {
+		e.Keep = max(e.Keep, allowed.TTL)
+	}
+	if len(res.Vary) > 0 {
+		digest := r.variantOf(q.header, res.Vary)
+		e.Vary, e.Variant = res.Vary, string(digest[:])
+	}
+	return e
+}
+
+// keep stores and shares an entry as far as it may be, and answers q with it.
+func (r *run[V]) keep(q *read[V], res *Loaded[V], e *entry, left bool) {
+	now := e.filled
+	// A result that says it must not be reused without asking is not shared, though
+	// it may be stored to ask with.
+	shareable := e.refusal == 0 && e.servable(now)
+	limited := r.listener.heard.expires - now
+	e.TTL = max(0, min(e.TTL, limited))
+	switch {
+	case e.refusal != 0:
+	case limited <= 0 || !e.held(now):
+		e.refusal = metrics.NoLifetime
+	case !r.cache.log.Valid(&e.proof, r.cache.log.At(now)):
+		e.refusal = metrics.Invalidated // those who arrived before the invalidation may still have it
+	}
+	if !left {
+		r.compare(q, e)
+	}
+
+	switch {
+	case e.refusal != 0 && (res.Drop || res.Negative) && (q.old != nil || q.first != nil) && !left:
+		r.cache.drop(r.keyTag(q))
+	case e.refusal != 0 || q.wouldServe != nil || r.superseded(q):
+	default:
+		r.hold(q, e)
+		r.publish(q, e)
+	}
+	if shareable {
+		r.cache.memory.refusals.Invalidate(q.key)
+		q.finish(outcome{entry: e})
+	} else if !left {
+		r.remember(q, e)
+		q.finish(outcome{refusal: cmp.Or(e.refusal, metrics.NoLifetime)})
+	}
+	q.answerWith(e, metrics.Miss, now)
+	q.answer.Value, q.answer.Reason = res.Value, e.refusal
+}
+
+// superseded reports whether a load that began after this one has filled the key.
+func (r *run[V]) superseded(q *read[V]) bool {
+	current, ok := r.cache.memory.entries.GetEntryQuietly(q.key)
+	return ok && current.Value.filled-current.Value.LoadTime > r.began &&
+		r.cache.log.Valid(&current.Value.proof, r.cache.log.At(r.cache.now()))
+}
+
+// compare counts whether the handler's answer differs from what the cache had.
+func (r *run[V]) compare(q *read[V], e *entry) {
+	old := cmp.Or(q.wouldServe, q.old)
+	if old == nil || e.value == nil && !r.shadow {
+		return
+	}
+	r.tally.compared.Add(1)
+	if e.value == nil || e.Negative != old.Negative || !bytes.Equal(e.value.Body(), old.value.Body()) {
+		r.tally.diverged.Add(1)
+	}
+}
+
+// remember notes that the key's result could not be shared. An invalidation ends
+// that as it would an entry.
+func (r *run[V]) remember(q *read[V], e *entry) {
+	if r.shadow {
+		return
+	}
+	r.cache.memory.refusals.Set(q.key, &entry{
+		filled: e.filled, refusal: cmp.Or(e.refusal, metrics.NoLifetime),
+		Meta:  record.Meta{TTL: refusalTime + 2*e.LoadTime},
+		proof: validity.Proof{Origin: e.proof.Origin, Tags: e.proof.Tags},
+	})
+}
+
+func (c *Cache) rememberedRefusal(key string, now time.Duration) metrics.Reason {
+	if e, _ := c.memory.refusals.GetIfPresent(key); e.fresh(now) && c.log.Valid(&e.proof, c.log.At(now)) {
+		return e.refusal
+	}
+	return 0
+}

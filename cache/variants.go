@@ -1,0 +1,85 @@
+package cache
+
+import (
+	"crypto/sha256"
+	"slices"
+	"sync"
+
+	"github.com/corralcache/corral/keys"
+)
+
+// The first variant of a key is stored under the key itself, and tells later reads
+// which headers matter. Each other one is stored under the key plus the digest of
+// its headers.
+const (
+	maxVariants  = 32
+	variantsSize = 64 + maxVariants*sha256.Size
+)
+
+type variant = [sha256.Size]byte
+
+// variants bounds the further variants of one key.
+type variants struct {
+	mu     sync.Mutex
+	stored []variant // oldest first
+}
+
+// add notes a stored variant, and returns the one that must make room for it.
+func (v *variants) add(next variant) (oldest variant, full bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if slices.Contains(v.stored, next) {
+		return oldest, false
+	}
+	if full = len(v.stored) == maxVariants-1; full {
+		oldest = v.stored[0]
+		v.stored = slices.Delete(v.stored, 0, 1)
+	}
+	v.stored = append(v.stored, next)
+	return oldest, full
+}
+
+// variantOf returns the digest of a request's values for the named headers. It is a
+// digest because it goes to Redis, and a header may be a credential.
+func (r *Route[V]) variantOf(header map[string][]string, names []string) variant {
+	scratch := requests.Get().(*Request)
+	defer scratch.Release()
+	for _, name := range names {
+		scratch.Key.AddFunc(keys.Header, name, func(b []byte) []byte { return r.cfg.AppendVariant(b, header, name) })
+	}
+	return sha256.Sum256(scratch.Key)
+}
+
+// suits reports whether e was made for headers like these, and if not, which
+// variant would be.
+func (r *Route[V]) suits(e *entry, header map[string][]string) (wanted variant, ok bool) {
+	if e == nil || len(e.Vary) == 0 {
+		return wanted, true
+	}
+	wanted = r.variantOf(header, e.Vary)
+	return wanted, string(wanted[:]) == e.Variant
+}
+
+// hold puts e in memory as the entry for q.
+func (c *call[V]) hold(q *read[V], e *entry) {
+	entries := c.cache.memory.entries
+	if q.first == nil && len(e.Vary) > 0 {
+		if previous, ok := entries.GetEntryQuietly(q.key); ok && previous.Value.variants != nil {
+			e.variants = previous.Value.variants
+		} else {
+			e.variants = new(variants)
+		}
+	}
+	entries.Set(q.key, e)
+	if q.first == nil || q.first.variants == nil {
+		return
+	}
+	base := q.key[:len(q.key)-sha256.Size]
+	if oldest, full := q.first.variants.add(variant([]byte(q.key[len(base):]))); full {
+		key := base + string(oldest[:])
+		entries.Invalidate(key)
+		if c.cache.tier != nil {
+			c.cache.tier.Delete(c.redisName(key))
+		}
+	}
+}
