@@ -1,0 +1,74 @@
+package httpcache
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/keys"
+)
+
+// Config configures a [Middleware].
+type Config struct {
+	// Routes are the routes that [Middleware.Wrap] caches.
+	Routes []Route
+	// Identify returns the caller, as the service's authentication verified it. It is
+	// required unless every route is Public. A caller that it does not know, or that
+	// lacks what a route's scope needs, bypasses the cache.
+	Identify func(*http.Request) (keys.Identity, bool)
+	// OnError writes the response when the cache has to answer with an error: 403
+	// for an error from Authorize, 503 for a load that was turned away or that failed
+	// for another caller, and 504 for one that timed out. The default writes the
+	// status and its text.
+	OnError func(w http.ResponseWriter, r *http.Request, status int, err error)
+
+	// Headers, Cookies and Query change what is in the key of every route. By default
+	// that is every query parameter, and every header and cookie that is not on the
+	// list of noise.
+	Headers, Cookies, Query keys.Filter
+
+	// Detach returns a context that is safe to use after the request has returned. It
+	// is required by Policy.Background. Use [KeepValues] when wrapping a whole router
+	// or inside an http.ServeMux. Inside chi, gin or echo the request's context points
+	// at an object that the router recycles, so return one that does not.
+	Detach func(context.Context) context.Context
+	// Encodings are the content codings that a handler may be asked for, best first.
+	// A load sees only the first that its client accepts, so that clients share entries.
+	// The default is gzip alone, which every browser accepts.
+	Encodings []string
+	// AllowReload reports whether a request's Cache-Control: no-cache or max-age=0
+	// may force a load. By default none may.
+	AllowReload func(*http.Request) bool
+}
+
+// KeepValues is the [Config.Detach] that keeps all of a request's context values.
+func KeepValues(ctx context.Context) context.Context { return context.WithoutCancel(ctx) }
+
+// A Route says how the requests that match a pattern are cached.
+type Route struct {
+	// Pattern has the syntax of http.ServeMux, whatever router is wrapped. Its method
+	// is GET, or is left out.
+	Pattern string
+	Policy  cache.Policy
+	// Authorize runs before the lookup on every request to the route, hits and
+	// bypasses too, and sees the pattern's path values. The identity is zero for an
+	// unknown caller. An error goes to Config.OnError.
+	Authorize func(*http.Request, keys.Identity) error
+	// Check sees a response that is about to be stored. If it returns an error, the
+	// response goes to its own caller only.
+	Check func(*http.Request, Response) error
+
+	// Headers, Cookies and Query are added to those of the Config.
+	Headers, Cookies, Query keys.Filter
+	// RequireLifetime stores only responses that state their own lifetime, and serves
+	// them stale only as far as they say, as a shared cache does. The policy is then
+	// just a ceiling.
+	RequireLifetime bool
+}
+
+// A Response is what a handler wrote. It must not be changed or kept.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}

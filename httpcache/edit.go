@@ -1,0 +1,86 @@
+package httpcache
+
+import (
+	"net/http"
+	"slices"
+)
+
+// An edit is one thing that a handler did to the response's headers. An entry holds
+// edits rather than headers, so that it replays on top of whatever outer middleware
+// sets for each request.
+type edit struct {
+	op    op
+	name  string
+	lines []string
+}
+
+// The values of op are part of the stored format.
+type op uint8
+
+const (
+	set op = iota
+	add
+	remove
+	fallback // the cache's own: set unless the header is there
+)
+
+// applyTo edits h, which takes ownership of lines.
+func (e *edit) applyTo(h http.Header, lines []string) {
+	switch e.op {
+	case set:
+		h[e.name] = lines
+	case add:
+		if before := h[e.name]; len(before) > 0 {
+			lines = slices.Concat(before, lines)
+		}
+		h[e.name] = lines
+	case remove:
+		delete(h, e.name)
+	case fallback:
+		if _, present := h[e.name]; !present {
+			h[e.name] = lines
+		}
+	}
+}
+
+func apply(h http.Header, edits []edit) {
+	for _, e := range edits {
+		e.applyTo(h, slices.Clone(e.lines))
+	}
+}
+
+// headerOf returns the headers that the handler set, under their canonical names.
+func headerOf(edits []edit) http.Header {
+	h := make(http.Header, len(edits))
+	for _, e := range edits {
+		if name := http.CanonicalHeaderKey(e.name); e.op == set || e.op == add {
+			h[name] = append(h[name], e.lines...)
+		}
+	}
+	return h
+}
+
+// edits returns what the handler did to the headers that outer middleware had set.
+func (rec *recorder) edits() []edit {
+	edits := make([]edit, 0, len(rec.sent)+3)
+	for name, lines := range rec.sent {
+		before, had := rec.outer[name]
+		_, untouched := rec.lent[name]
+		switch {
+		case untouched && slices.Equal(lines, before):
+		case had && len(lines) > len(before) && slices.Equal(lines[:len(before)], before):
+			edits = append(edits, edit{add, name, lines[len(before):]})
+		case !had && len(lines) > 0 && (name == "Vary" || name == "Link" || name == "Server-Timing"):
+			// Outer middleware may have a share of these lists in other responses.
+			edits = append(edits, edit{add, name, lines})
+		default:
+			edits = append(edits, edit{set, name, lines})
+		}
+	}
+	for name := range rec.outer {
+		if _, kept := rec.sent[name]; !kept {
+			edits = append(edits, edit{remove, name, nil})
+		}
+	}
+	return edits
+}

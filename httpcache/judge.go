@@ -1,0 +1,164 @@
+package httpcache
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/internal/httpfield"
+	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
+)
+
+// judge turns the recorded response to r into a result. All parsing happens here,
+// so that a hit does none.
+func (s *source) judge(r *http.Request) (result cache.Loaded[*response]) {
+	status, edits, body := s.rec.status, s.rec.edits(), s.rec.body
+	if s.renewed = status == http.StatusNotModified && s.old != nil && s.old.renewable(); s.renewed {
+		status, edits, body = s.old.status, s.old.updatedBy(edits), s.old.body
+	}
+	h := headerOf(edits)
+	fresh := httpfield.ParseFreshness(h, time.Now())
+	vary, varyStar := httpfield.Vary(h)
+
+	result.Negative = status == http.StatusNotFound || status == http.StatusGone
+	result.Drop = status == http.StatusUnauthorized || status == http.StatusForbidden
+	if result.Refuse = s.incomplete(h, status, body); result.Refuse != 0 {
+		return result
+	}
+	if result.Refuse = s.unshareable(h, status, fresh, varyStar); result.Refuse != 0 {
+		// The handler's word on the new response holds for the old one too.
+		result.Drop = result.Drop || status < 400 && (result.Refuse == metrics.NoStore || result.Refuse == metrics.Private)
+	} else if s.Check != nil && s.Check(r, Response{status, h, body}) != nil {
+		result.Refuse = metrics.Rejected
+	}
+	if cap(body) > len(body)+len(body)/8 && !s.renewed {
+		body = bytes.Clone(body)
+	}
+	edits, s.own = s.separate(edits, h, r)
+	s.whole = newResponse(status, append(edits, s.fallbacks(h, status, body, result.Refuse == 0)...), body, fresh.Age)
+	if result.Refuse != 0 {
+		return result
+	}
+
+	// A handler that compresses depends on Accept-Encoding, whether or not it says so.
+	if h.Get("Content-Encoding") != "" && !slices.Contains(vary, "Accept-Encoding") {
+		vary = append(vary, "Accept-Encoding")
+	}
+	result.Value, result.Vary, result.Tags = s.whole, slices.DeleteFunc(vary, s.headers.Covers), httpfield.Tags(h)
+	result.Lifetime = s.lifetime(fresh)
+	result.Drop = *result.Lifetime == cache.Lifetime{}
+	result.Renewable, result.Renewed = s.whole.renewable(), s.renewed
+	return result
+}
+
+func (s *source) incomplete(h http.Header, status int, body []byte) metrics.Reason {
+	if status == 0 {
+		return metrics.Empty
+	}
+	for range s.rec.trailers {
+		return metrics.Trailers
+	}
+	if length := strings.TrimSpace(h.Get("Content-Length")); length != "" && allowsBody(status) {
+		if n, err := strconv.Atoi(length); err != nil || n != len(body) {
+			return metrics.Incomplete
+		}
+	}
+	return 0
+}
+
+func (s *source) unshareable(h http.Header, status int, fresh httpfield.Freshness, varyStar bool) metrics.Reason {
+	stated := fresh.Lifetime != httpfield.Unstated
+	switch {
+	case !storable(status, stated):
+		return metrics.ResponseStatus
+	case len(h["Set-Cookie"]) > 0 || len(h["Set-Cookie2"]) > 0:
+		return metrics.SetCookie
+	case fresh.NoStore:
+		return metrics.NoStore
+	case fresh.Private && s.Policy.Scope != keys.PerUser:
+		return metrics.Private
+	case varyStar:
+		return metrics.VaryStar
+	case s.RequireLifetime && !stated && !fresh.NoCache:
+		return metrics.NoLifetime
+	}
+	return 0
+}
+
+func storable(status int, statesLifetime bool) bool {
+	switch status {
+	case http.StatusOK, http.StatusNonAuthoritativeInfo, http.StatusNoContent, http.StatusNotFound, http.StatusGone:
+		return true
+	case http.StatusPartialContent, http.StatusNotModified, http.StatusUnauthorized, http.StatusForbidden,
+		http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusPreconditionFailed,
+		http.StatusRequestedRangeNotSatisfiable, http.StatusExpectationFailed, http.StatusMisdirectedRequest,
+		http.StatusTooEarly, http.StatusUpgradeRequired, http.StatusTooManyRequests, http.StatusRequestHeaderFieldsTooLarge:
+		return false // these are about the request or its sender, not the resource
+	}
+	return statesLifetime && status >= 200 && status < 500
+}
+
+// lifetime returns how far the handler's word shortens the policy.
+func (s *source) lifetime(fresh httpfield.Freshness) *cache.Lifetime {
+	ttl := fresh.Lifetime
+	if fresh.NoCache {
+		ttl = 0
+	} else if ttl == httpfield.Unstated {
+		ttl = s.Policy.TTL
+	}
+	ttl -= fresh.Age
+	window := func(stated time.Duration) time.Duration {
+		if stated == httpfield.Unstated && (s.RequireLifetime || ttl <= 0) {
+			return 0
+		}
+		return max(0, stated+min(0, ttl))
+	}
+	return &cache.Lifetime{TTL: max(0, ttl), StaleWhileRevalidate: window(fresh.StaleWhileRevalidate), StaleIfError: window(fresh.StaleIfError)}
+}
+
+// separate sorts the edits into those for every caller and those for this one alone.
+func (s *source) separate(edits []edit, h http.Header, r *http.Request) (shared, own []edit) {
+	hopByHop, echoes := httpfield.HopByHop(h), s.headers.Echoes(r.Header)
+	shared = edits[:0]
+	for _, e := range edits {
+		switch name := http.CanonicalHeaderKey(e.name); {
+		case name == "Content-Length": // written afresh
+		case name == "Age" || slices.Contains(hopByHop, name) || echoes(name, e.lines):
+			own = append(own, e)
+		default:
+			shared = append(shared, e)
+		}
+	}
+	return shared, own
+}
+
+// fallbacks returns the headers that the cache adds where nobody else has.
+func (s *source) fallbacks(h http.Header, status int, body []byte, stored bool) []edit {
+	var edits []edit
+	if _, set := h["Cache-Control"]; !set {
+		edits = s.privacy()
+	}
+	if _, set := h["Content-Type"]; !set && len(body) > 0 && h.Get("Content-Encoding") == "" {
+		edits = append(edits, edit{fallback, "Content-Type", []string{http.DetectContentType(body)}})
+	}
+	if _, set := h["Etag"]; !set && stored && status == http.StatusOK && h.Get("Last-Modified") == "" {
+		digest := sha256.Sum256(body)
+		edits = append(edits, edit{fallback, "Etag", []string{`"` + base64.RawURLEncoding.EncodeToString(digest[:15]) + `"`}})
+	}
+	return edits
+}
+
+// privacy keeps a scoped response out of shared caches further downstream.
+func (rt *route) privacy() []edit {
+	if rt.Policy.Scope == keys.Public {
+		return nil
+	}
+	return []edit{{fallback, "Cache-Control", []string{"private"}}}
+}

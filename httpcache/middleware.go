@@ -1,0 +1,126 @@
+package httpcache
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/keys"
+)
+
+// A Middleware caches HTTP responses. It is safe for concurrent use.
+type Middleware struct {
+	cache  *cache.Cache
+	cfg    Config
+	routes matcher
+}
+
+// New returns a middleware that stores responses in c, or an error that names a bad
+// field and its remedy.
+func New(c *cache.Cache, cfg Config) (*Middleware, error) {
+	if c == nil {
+		return nil, errors.New("httpcache: the cache is nil: make one with cache.New")
+	}
+	if err := checkFilters("Config", cfg.Headers, cfg.Cookies, cfg.Query); err != nil {
+		return nil, fmt.Errorf("httpcache: %w", err)
+	}
+	if cfg.OnError == nil {
+		cfg.OnError = func(w http.ResponseWriter, _ *http.Request, status int, _ error) {
+			http.Error(w, http.StatusText(status), status)
+		}
+	}
+	if cfg.Encodings = slices.Clone(cfg.Encodings); len(cfg.Encodings) == 0 {
+		cfg.Encodings = []string{"gzip"}
+	}
+	for i, coding := range cfg.Encodings {
+		if coding == "" || strings.ContainsAny(coding, ",;* \t\r\n") {
+			return nil, fmt.Errorf(`httpcache: Config.Encodings has %q: list one coding per element, such as "br"`, coding)
+		}
+		cfg.Encodings[i] = strings.ToLower(coding)
+	}
+	m := &Middleware{cache: c, cfg: cfg}
+	for i, config := range cfg.Routes {
+		rt, err := m.newRoute(config)
+		if err == nil {
+			err = m.routes.add(rt)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("httpcache: Config.Routes[%d] %q: %w", i, config.Pattern, err)
+		}
+	}
+	return m, nil
+}
+
+func checkFilters(owner string, headers, cookies, query keys.Filter) error {
+	check := func(field string, f keys.Filter) error {
+		if err := f.Check(); err != nil {
+			return fmt.Errorf("%s.%s.%w", owner, field, err)
+		}
+		return nil
+	}
+	return cmp.Or(check("Headers", headers), check("Cookies", cookies), check("Query", query))
+}
+
+// Wrap applies Config.Routes to a whole router. A write that next answers with 2xx
+// or 3xx purges its path, and that of a same-origin Location or Content-Location,
+// before its client sees the reply.
+func (m *Middleware) Wrap(next http.Handler) http.Handler {
+	isCached := func(r *http.Request) bool { return m.routes.match(r) != nil }
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next := next
+		if isWrite(r.Method) {
+			next = m.purging(next, isCached)
+		}
+		if rt := m.routes.match(r); rt != nil {
+			rt.serve(w, r, next)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// Route returns a middleware that caches one handler, to be placed after that
+// handler's own authentication. r.Pattern only names it. A write that passes through
+// it purges its path.
+func (m *Middleware) Route(r Route) (func(http.Handler) http.Handler, error) {
+	rt, err := m.newRoute(r)
+	if err != nil {
+		return nil, fmt.Errorf("httpcache: Route %q: %w", r.Pattern, err)
+	}
+	return func(next http.Handler) http.Handler { return &routed{rt, next} }, nil
+}
+
+// routed is a handler behind [Middleware.Route].
+type routed struct {
+	route *route
+	next  http.Handler
+}
+
+func (h *routed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	next := h.next
+	if isWrite(r.Method) {
+		next = h.route.purging(next, func(*http.Request) bool { return true })
+	}
+	h.route.serve(w, r, next)
+}
+
+// Explain says how [Middleware.Wrap] would treat r, and what its key is made of. It
+// runs Identify and Authorize, and never the handler.
+func (m *Middleware) Explain(r *http.Request) cache.Explanation {
+	if rt := m.routes.match(r); rt != nil {
+		return rt.explain(r)
+	}
+	return cache.Explanation{State: "no route", Remedy: "add a route whose pattern matches the request"}
+}
+
+// Explain is [Middleware.Explain] for a handler that [Middleware.Route] wrapped.
+func Explain(h http.Handler, r *http.Request) cache.Explanation {
+	if h, ok := h.(*routed); ok {
+		return h.route.explain(r)
+	}
+	return cache.Explanation{State: "no route", Remedy: "pass the handler that Middleware.Route's middleware returned"}
+}

@@ -1,0 +1,77 @@
+package httpcache
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/corralcache/corral/metrics"
+)
+
+// heldReply is how much of a write's reply is held back until its handler returns.
+// A longer one is purged for twice: as it starts, and when it ends.
+const heldReply = 32 << 10
+
+func isWrite(method string) bool {
+	switch method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "":
+		return false
+	}
+	return true
+}
+
+// purging returns a handler that purges what a write changed before its client sees
+// the reply. isCached says whether a GET could be cached.
+func (m *Middleware) purging(next http.Handler, isCached func(*http.Request) bool) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		target := *r.URL // a router may rewrite it
+		var rec *recorder
+		purge := func() {
+			if rec.status >= 400 {
+				return
+			}
+			if paths := changedPaths(r, &target, rec.outgoing(), isCached); len(paths) > 0 {
+				// If Redis is not told now, the cache logs why and keeps trying.
+				_ = m.cache.InvalidateSubjects(r.Context(), pathSpace, m.identify(r).Tenant, paths...)
+			}
+		}
+		rec = newRecorder(w, heldReply, 0, func(metrics.Reason) bool {
+			purge()
+			return true
+		})
+		defer func() { // a handler that panics may have written too
+			rec.stop()
+			purge()
+			rec.finish()
+		}()
+		next.ServeHTTP(rec, r)
+	})
+}
+
+func changedPaths(r *http.Request, target *url.URL, reply http.Header, isCached func(*http.Request) bool) (paths []string) {
+	changed := []*url.URL{target}
+	for _, name := range [...]string{"Location", "Content-Location"} {
+		if value := strings.TrimSpace(reply.Get(name)); value != "" {
+			if u, err := url.Parse(value); err == nil && (u.Host == "" || sameHost(u, r.Host) || sameHost(u, r.Header.Get("X-Forwarded-Host"))) {
+				changed = append(changed, target.ResolveReference(u))
+			}
+		}
+	}
+	for _, u := range changed {
+		path := u.Path
+		if !isClean(path) || path == "" {
+			path = cleanPath(path)
+		}
+		if !slices.Contains(paths, path) && isCached(&http.Request{Method: http.MethodGet, Host: r.Host, URL: u}) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// sameHost leaves the scheme out, since a proxy in front may have ended TLS.
+func sameHost(u *url.URL, host string) bool {
+	withoutDefaultPort := func(host string) string { return strings.TrimSuffix(strings.TrimSuffix(host, ":80"), ":443") }
+	return strings.EqualFold(withoutDefaultPort(u.Host), withoutDefaultPort(host))
+}

@@ -1,0 +1,277 @@
+package httpcache
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/corralcache/corral/internal/httpfield"
+	"github.com/corralcache/corral/metrics"
+)
+
+var errDiscarded = errors.New("httpcache: this response is no longer wanted")
+
+type recorderState int
+
+const (
+	recording  recorderState = iota // holding the response back
+	passing                         // it has begun to go to the client
+	discarding                      // it never will
+)
+
+// A recorder holds a response back until the handler returns, unless it is too large,
+// is a stream or is hijacked. Then it asks whether to pass it on or to discard it.
+type recorder struct {
+	w       http.ResponseWriter
+	limit   int64
+	grace   time.Duration // how long a flush may be put off
+	mayPass func(metrics.Reason) bool
+
+	outer  http.Header // w's headers before the handler ran
+	lent   http.Header // the slices of header that are copies of those
+	header http.Header // the handler's
+
+	mu      sync.Mutex // a put-off flush happens on a timer's goroutine
+	state   recorderState
+	status  int
+	sent    http.Header // header, as it was at WriteHeader
+	body    []byte
+	flush   *time.Timer
+	stopped bool
+}
+
+func newRecorder(w http.ResponseWriter, limit int64, grace time.Duration, mayPass func(metrics.Reason) bool) *recorder {
+	rec := &recorder{w: w, limit: limit, grace: grace, mayPass: mayPass, header: http.Header{}}
+	if h := w.Header(); len(h) > 0 {
+		rec.outer, rec.lent = h.Clone(), h.Clone()
+		maps.Copy(rec.header, rec.lent)
+	}
+	return rec
+}
+
+func (rec *recorder) Header() http.Header { return rec.header }
+
+// Unwrap lets http.ResponseController set deadlines.
+func (rec *recorder) Unwrap() http.ResponseWriter { return rec.w }
+
+func (rec *recorder) WriteHeader(status int) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.writeHeader(status)
+}
+
+func (rec *recorder) writeHeader(status int) {
+	switch {
+	case rec.status != 0 || rec.state != recording || rec.stopped:
+		return
+	case status < 100 || status > 999:
+		panic(fmt.Sprintf("invalid WriteHeader code %v", status)) // as net/http does, while it is still the handler's panic
+	case status < 200 && status != http.StatusSwitchingProtocols:
+		replace(rec.w.Header(), rec.header)
+		rec.w.WriteHeader(status)
+		replace(rec.w.Header(), rec.outer.Clone())
+		return
+	}
+	rec.status, rec.sent = status, rec.header.Clone()
+	for name, lines := range rec.lent {
+		// A header that the handler set anew is its own, even with the same value.
+		if now := rec.header[name]; len(now) != len(lines) || len(now) > 0 && &now[0] != &lines[0] {
+			delete(rec.lent, name)
+		}
+	}
+	length, _ := strconv.ParseInt(rec.sent.Get("Content-Length"), 10, 64)
+	switch {
+	case status == http.StatusSwitchingProtocols || isEventStream(rec.sent.Get("Content-Type")):
+		rec.overflow(metrics.Streamed)
+	case length > rec.limit:
+		rec.overflow(metrics.TooLarge)
+	case length > 0:
+		rec.body = make([]byte, 0, length)
+	}
+}
+
+func isEventStream(contentType string) bool {
+	mediaType, _, _ := strings.Cut(contentType, ";")
+	return strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
+}
+
+func (rec *recorder) Write(p []byte) (int, error) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.writeHeader(http.StatusOK)
+	if rec.state == recording && int64(len(rec.body)+len(p)) > rec.limit {
+		// The first bytes go with the header, so that net/http can sniff their type.
+		n := min(len(p), max(0, 512-len(rec.body)))
+		rec.body = append(rec.body, p[:n]...)
+		if rec.overflow(metrics.TooLarge); rec.state == passing {
+			written, err := rec.w.Write(p[n:])
+			return n + written, err
+		}
+	}
+	switch {
+	case rec.state == discarding || rec.stopped:
+		return 0, errDiscarded
+	case rec.state == passing:
+		return rec.w.Write(p)
+	case !allowsBody(rec.status) && len(p) > 0:
+		return 0, http.ErrBodyNotAllowed
+	}
+	rec.body = append(rec.body, p...)
+	return len(p), nil
+}
+
+func allowsBody(status int) bool {
+	return status != http.StatusNoContent && status != http.StatusNotModified
+}
+
+// ReadFrom lets a large file reach the connection without a copy.
+func (rec *recorder) ReadFrom(src io.Reader) (int64, error) {
+	rec.mu.Lock()
+	direct := rec.state == passing && !rec.stopped
+	rec.mu.Unlock()
+	if direct {
+		return io.Copy(rec.w, src)
+	}
+	return io.Copy(struct{ io.Writer }{rec}, src)
+}
+
+func (rec *recorder) Flush() { _ = rec.FlushError() }
+
+func (rec *recorder) FlushError() error {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.writeHeader(http.StatusOK)
+	if rec.state != recording || rec.grace == 0 {
+		return rec.flushNow()
+	}
+	if rec.flush == nil && rec.status < 500 { // an error is held, as a stale entry may stand in for it
+		rec.flush = time.AfterFunc(rec.grace, func() {
+			rec.mu.Lock()
+			defer rec.mu.Unlock()
+			_ = rec.flushNow() // the handler's next write fails too
+		})
+	}
+	return nil
+}
+
+func (rec *recorder) flushNow() error {
+	if rec.stopped {
+		return errDiscarded
+	}
+	if rec.overflow(metrics.Streamed); rec.state == discarding {
+		return errDiscarded
+	}
+	return http.NewResponseController(rec.w).Flush()
+}
+
+func (rec *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	if !canHijack(rec.w) { // the handler may go on with an ordinary response
+		return nil, nil, http.ErrNotSupported
+	}
+	if rec.overflow(metrics.Streamed); rec.state == discarding {
+		return nil, nil, errDiscarded
+	}
+	return http.NewResponseController(rec.w).Hijack()
+}
+
+func canHijack(w http.ResponseWriter) bool {
+	switch w := w.(type) {
+	case http.Hijacker:
+		return true
+	case interface{ Unwrap() http.ResponseWriter }:
+		return canHijack(w.Unwrap())
+	}
+	return false
+}
+
+// CloseNotify is deprecated, but gin's Stream panics without it.
+func (rec *recorder) CloseNotify() <-chan bool {
+	if notifier, ok := rec.w.(interface{ CloseNotify() <-chan bool }); ok {
+		return notifier.CloseNotify()
+	}
+	return nil
+}
+
+// overflow ends the recording.
+func (rec *recorder) overflow(reason metrics.Reason) {
+	if rec.state != recording {
+		return
+	}
+	if rec.mayPass(reason) {
+		rec.pass()
+	} else {
+		rec.state, rec.body = discarding, nil
+	}
+}
+
+// outgoing returns the headers that the client gets if the response is passed on.
+func (rec *recorder) outgoing() http.Header {
+	if rec.status == 0 {
+		return rec.header
+	}
+	return rec.sent
+}
+
+func (rec *recorder) pass() {
+	rec.state = passing
+	replace(rec.w.Header(), rec.outgoing())
+	if rec.status != 0 {
+		rec.w.WriteHeader(rec.status)
+	}
+	if len(rec.body) > 0 {
+		_, _ = rec.w.Write(rec.body) // a broken connection fails the next write too
+	}
+	rec.body = nil
+}
+
+// stop is called when the handler has returned. From then on only its goroutine
+// touches the recorder.
+func (rec *recorder) stop() recorderState {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	if rec.stopped = true; rec.flush != nil {
+		rec.flush.Stop()
+	}
+	return rec.state
+}
+
+// finish sends what is still held back, and the trailers.
+func (rec *recorder) finish() {
+	if rec.state == recording {
+		rec.pass()
+	}
+	for name := range rec.trailers {
+		if lines, set := rec.header[name]; set {
+			rec.w.Header()[name] = lines
+		}
+	}
+}
+
+// trailers yields the names of the trailers that the handler declared or set.
+func (rec *recorder) trailers(yield func(string) bool) {
+	for name := range httpfield.List(rec.sent["Trailer"]) {
+		if !yield(http.CanonicalHeaderKey(name)) {
+			return
+		}
+	}
+	for name := range rec.header {
+		if strings.HasPrefix(name, http.TrailerPrefix) && !yield(name) {
+			return
+		}
+	}
+}
+
+func replace(dst, src http.Header) {
+	clear(dst)
+	maps.Copy(dst, src)
+}

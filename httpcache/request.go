@@ -1,0 +1,133 @@
+package httpcache
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/internal/httpfield"
+	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
+)
+
+// describe turns r into a key, or a reason to bypass the cache.
+func (rt *route) describe(req *cache.Request, r *http.Request) {
+	req.Subject, req.Header = r.URL.Path, r.Header
+	switch {
+	case r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != "":
+		req.Bypass = metrics.Method
+	case r.ContentLength != 0:
+		req.Bypass = metrics.RequestBody
+	case !isClean(r.URL.Path):
+		req.Bypass = metrics.UncleanPath
+	}
+	if req.Bypass != 0 {
+		return
+	}
+	key := &req.Key
+	if r.TLS != nil {
+		key.Add(keys.Plain, "https", r.Host)
+		if certs := r.TLS.PeerCertificates; len(certs) > 0 {
+			req.Bypass = rt.headers.AddClientCert(key, certs[0].Raw)
+		}
+	} else {
+		key.Add(keys.Plain, "http", r.Host)
+	}
+	addPath(key, r)
+	if len(rt.query.Ignore) == 0 {
+		key.Add(keys.Opaque, "query", r.URL.RawQuery)
+	} else {
+		key.AddFunc(keys.Opaque, "query", func(b []byte) []byte { return rt.appendQuery(b, r.URL.RawQuery) })
+	}
+	partial, bypass := rt.headers.Add(key, r.Header)
+	req.Partial, req.Bypass = partial || r.Method == http.MethodHead, cmp.Or(req.Bypass, bypass)
+	req.Reload = rt.cfg.AllowReload != nil && httpfield.WantsReload(r.Header) && rt.cfg.AllowReload(r)
+}
+
+// addPath keys on the path and, where it is not the usual one, on its spelling.
+func addPath(key *keys.Key, r *http.Request) {
+	key.Add(keys.Plain, "path", r.URL.Path)
+	if r.URL.RawPath != "" {
+		key.Add(keys.Plain, "escaped path", r.URL.RawPath)
+	}
+	// An outer handler such as http.StripPrefix may give two paths one URL.
+	if sent, _, _ := strings.Cut(r.RequestURI, "?"); sent != r.URL.Path && strings.HasPrefix(sent, "/") && sent != r.URL.EscapedPath() {
+		key.Add(keys.Plain, "sent path", sent)
+	}
+}
+
+// appendQuery appends a query without its ignored parameters.
+func (rt *route) appendQuery(dst []byte, rawQuery string) []byte {
+	separator := ""
+	for name, pair := range httpfield.Params(rawQuery) {
+		if !rt.query.Ignores(name) {
+			dst, separator = append(append(dst, separator...), pair...), "&"
+		}
+	}
+	return dst
+}
+
+// appendVariant appends the value that a load would see for a header that a response varies on.
+func (rt *route) appendVariant(dst []byte, header map[string][]string, name string) []byte {
+	switch lines := header[name]; {
+	case name == "Accept-Encoding":
+		return append(dst, httpfield.PickEncoding(lines, rt.cfg.Encodings)...)
+	case name == "Cookie":
+		return append(dst, rt.headers.Cookies(lines)...)
+	case len(lines) == 0:
+		return dst
+	case name == "Accept-Language":
+		return httpfield.AppendLanguages(append(dst, '='), lines)
+	default:
+		return httpfield.AppendList(append(dst, '='), lines)
+	}
+}
+
+// loadRequest returns the request for the whole response, with nothing in it that the
+// key leaves out on purpose, and with the validators of the entry that it would renew.
+func (s *source) loadRequest(ctx context.Context) *http.Request {
+	r := s.r.WithContext(ctx)
+	h := r.Header.Clone()
+	if h == nil {
+		h = http.Header{}
+	}
+	if r.Header, r.URL = h, new(*r.URL); s.shadow {
+		return r
+	}
+	r.Method = http.MethodGet
+	for _, name := range [...]string{"Range", "If-Range", "If-None-Match", "If-Modified-Since"} {
+		delete(h, name)
+	}
+	if !s.reload { // a cache behind the handler must not obey what this one does not
+		delete(h, "Cache-Control")
+		delete(h, "Pragma")
+	}
+	if lines := h["Cookie"]; lines != nil {
+		delete(h, "Cookie")
+		if visible := s.headers.Cookies(lines); visible != "" {
+			h["Cookie"] = []string{visible}
+		}
+	}
+	if lines := h["Accept-Encoding"]; lines != nil {
+		h["Accept-Encoding"] = []string{cmp.Or(httpfield.PickEncoding(lines, s.cfg.Encodings), "identity")}
+	}
+	for _, name := range [...]string{"Accept", "Accept-Language"} {
+		if lines := h[name]; len(lines) > 1 { // the key takes them as one
+			h[name] = []string{strings.Join(lines, ", ")}
+		}
+	}
+	if len(s.query.Ignore) > 0 {
+		r.URL.RawQuery, r.Form = string(s.appendQuery(nil, r.URL.RawQuery)), nil
+		if r.RequestURI, _, _ = strings.Cut(r.RequestURI, "?"); r.RequestURI != "" && r.URL.RawQuery != "" {
+			r.RequestURI += "?" + r.URL.RawQuery
+		}
+	}
+	if s.old != nil {
+		for condition, value := range s.old.conditions {
+			h[condition] = []string{value}
+		}
+	}
+	return r
+}

@@ -1,0 +1,189 @@
+package httpcache
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/corralcache/corral/internal/httpfield"
+	"github.com/corralcache/corral/internal/record"
+)
+
+// A response is a whole answer to a GET, ready to write.
+type response struct {
+	status int
+	edits  []edit
+	body   []byte
+	age    time.Duration // that it had when the handler gave it
+
+	// The rest is derived.
+	lines    int // in all edits
+	length   string
+	etag     string
+	ownETag  bool // the handler's, not the cache's
+	modified time.Time
+	upstream bool // it has a Cache-Status already
+	lastAge  atomic.Pointer[ageText]
+}
+
+type ageText struct {
+	seconds int
+	text    string
+}
+
+func newResponse(status int, edits []edit, body []byte, age time.Duration) *response {
+	res := &response{status: status, edits: edits, body: body, age: age, length: strconv.Itoa(len(body))}
+	for _, e := range edits {
+		res.lines += len(e.lines)
+		switch {
+		case len(e.lines) == 0:
+		case strings.EqualFold(e.name, "Etag"):
+			res.etag, res.ownETag = e.lines[0], e.op != fallback
+		case strings.EqualFold(e.name, "Last-Modified"):
+			res.modified, _ = http.ParseTime(e.lines[0])
+		case e.name == cacheStatus:
+			res.upstream = true
+		}
+	}
+	return res
+}
+
+func (res *response) Body() []byte { return res.body }
+
+func (res *response) Size() int {
+	size := 200 + cap(res.body) + 48*cap(res.edits)
+	for _, e := range res.edits {
+		size += len(e.name)
+		for _, line := range e.lines {
+			size += 16 + len(line)
+		}
+	}
+	return size
+}
+
+func (res *response) AppendHead(dst []byte) []byte {
+	w := record.Writer(dst)
+	w.Uint(uint64(res.status))
+	w.Uint(uint64(res.age))
+	w.Uint(uint64(len(res.edits)))
+	for _, e := range res.edits {
+		w.Uint(uint64(e.op))
+		w.String(e.name)
+		w.Strings(e.lines)
+	}
+	return w
+}
+
+func decodeResponse(head, body []byte) (*response, error) {
+	in := record.NewReader(head)
+	status, age, edits := in.Uint(), time.Duration(in.Uint()), make([]edit, in.Len())
+	for i := range edits {
+		edits[i] = edit{op(in.Uint()), in.String(), in.Strings()}
+	}
+	if status < 200 || status > 499 || age < 0 {
+		return nil, record.ErrUnreadable
+	}
+	return newResponse(int(status), edits, body, age), in.Err()
+}
+
+// renewable reports whether the handler gave a validator to ask it with.
+func (res *response) renewable() bool {
+	return res.status == http.StatusOK && (res.ownETag || !res.modified.IsZero())
+}
+
+// conditions yields the headers that ask the handler whether the response still holds.
+func (res *response) conditions(yield func(name, value string) bool) {
+	if !res.renewable() || res.ownETag && !yield("If-None-Match", res.etag) {
+		return
+	}
+	if !res.modified.IsZero() {
+		yield("If-Modified-Since", res.modified.UTC().Format(http.TimeFormat))
+	}
+}
+
+// updatedBy returns the response's edits after a 304 with the given ones (RFC 9111, 3.2).
+func (res *response) updatedBy(updates []edit) []edit {
+	updates = slices.DeleteFunc(updates, func(e edit) bool {
+		describesBody := []string{"Content-Length", "Content-Encoding", "Content-Range", "Content-Md5", "Etag"}
+		return e.op == remove || slices.Contains(describesBody, http.CanonicalHeaderKey(e.name))
+	})
+	kept := slices.DeleteFunc(slices.Clone(res.edits), func(old edit) bool {
+		return old.op == fallback || old.name == "Date" ||
+			slices.ContainsFunc(updates, func(e edit) bool { return strings.EqualFold(e.name, old.name) })
+	})
+	return append(kept, updates...)
+}
+
+// noAge is the age of a response on its way to the caller that loaded it.
+const noAge = -1
+
+// write answers r, which is conditional, a HEAD or for a range only if partial is set.
+func (res *response) write(w http.ResponseWriter, r *http.Request, partial bool, age time.Duration, status string) {
+	h := w.Header()
+	blank := len(h) == 0
+	// An outer compressor that has announced itself changes the body's length.
+	recoded := !blank && len(h["Content-Encoding"]) > 0
+
+	// One allocation holds this caller's own copy of every value.
+	spare := make([]string, res.lines+3)
+	own := func(lines ...string) []string {
+		n := copy(spare, lines)
+		copied := spare[:n:n]
+		spare = spare[n:]
+		return copied
+	}
+	for i := range res.edits {
+		if e := &res.edits[i]; blank && e.op != remove {
+			h[e.name] = own(e.lines...)
+		} else {
+			e.applyTo(h, own(e.lines...))
+		}
+	}
+	if blank && !res.upstream {
+		h[cacheStatus] = own(status)
+	} else {
+		h[cacheStatus] = append(slices.Clip(h[cacheStatus]), status)
+	}
+	if age != noAge {
+		h["Age"] = own(res.ageText(age))
+	}
+
+	if partial && res.status == http.StatusOK {
+		if httpfield.NotModified(r.Header, res.etag, res.modified) {
+			for _, name := range [...]string{"Content-Type", "Content-Length", "Content-Encoding"} {
+				delete(h, name)
+			}
+			w.WriteHeader(http.StatusNotModified)
+			return
+		}
+		if r.Method != http.MethodHead && len(r.Header["Range"]) > 0 && !recoded && h.Get("Accept-Ranges") != "none" {
+			http.ServeContent(w, r, "", res.modified, bytes.NewReader(res.body))
+			return
+		}
+	}
+	if allowsBody(res.status) && !recoded {
+		h["Content-Length"] = own(res.length)
+	}
+	w.WriteHeader(res.status)
+	if len(res.body) > 0 && r.Method != http.MethodHead {
+		_, _ = w.Write(res.body) // there is nobody left to tell
+	}
+}
+
+// ageText formats an age at most once a second.
+func (res *response) ageText(age time.Duration) string {
+	seconds := int((res.age + age) / time.Second)
+	if seconds < 100 { // strconv has these ready
+		return strconv.Itoa(seconds)
+	}
+	last := res.lastAge.Load()
+	if last == nil || last.seconds != seconds {
+		last = &ageText{seconds, strconv.Itoa(seconds)}
+		res.lastAge.Store(last)
+	}
+	return last.text
+}

@@ -1,0 +1,129 @@
+package httpcache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
+)
+
+// pathSpace is the space of subjects in which writes purge.
+const pathSpace = "path"
+
+// A route is a [Route] ready to serve.
+type route struct {
+	Route
+	*Middleware
+	reads   *cache.Route[*response]
+	headers *keys.Headers
+	query   keys.Filter
+	matcher *matcher // nil behind Middleware.Route, where the pattern is only a name
+}
+
+func (m *Middleware) newRoute(config Route) (*route, error) {
+	switch scope := config.Policy.Scope; {
+	case config.Pattern == "":
+		return nil, errors.New(`Route.Pattern is empty: use a ServeMux pattern, such as "GET /items/{id}"`)
+	case m.cfg.Identify == nil && (scope == keys.PerUser || scope == keys.PerTenant) && config.Policy.TTL > 0:
+		return nil, fmt.Errorf("Config.Identify is required by Policy.Scope %v: set it, or use keys.Public if the response is the same for every caller", scope)
+	case m.cfg.Detach == nil && config.Policy.Background:
+		return nil, errors.New("Config.Detach is required by Policy.Background: use httpcache.KeepValues, unless the cache is inside chi, gin or echo, which recycle what the context holds")
+	}
+	if err := checkFilters("Route", config.Headers, config.Cookies, config.Query); err != nil {
+		return nil, err
+	}
+	rt := &route{
+		Route: config, Middleware: m, query: m.cfg.Query.With(config.Query),
+		headers: keys.HTTPHeaders(config.Policy.Scope, m.cfg.Headers.With(config.Headers), m.cfg.Cookies.With(config.Cookies)),
+	}
+	var err error
+	rt.reads, err = cache.NewRoute(m.cache, cache.RouteConfig[*response]{
+		Name: config.Pattern, Policy: config.Policy, Server: true, Space: pathSpace,
+		Format: fmt.Sprintf("http 1 %v %q %q %v", rt.headers, rt.query, m.cfg.Encodings, config.RequireLifetime),
+		Decode: decodeResponse, AppendVariant: rt.appendVariant,
+	})
+	return rt, err
+}
+
+func (rt *route) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	id, err := rt.authorize(r)
+	if err != nil {
+		rt.fail(w, r, http.StatusForbidden, "detail=forbidden", err)
+		return
+	}
+	req := rt.reads.Request(id)
+	defer req.Release()
+	rt.describe(req, r)
+	answer, ok := rt.reads.Lookup(r.Context(), req)
+	var own *source
+	if !ok {
+		own = &source{route: rt, next: next, w: w, r: r, partial: req.Partial, shadow: req.Shadow(), reload: req.Reload}
+		answer, err = rt.reads.Read(r.Context(), req, own)
+	}
+	switch {
+	case answer.Status == metrics.Bypass:
+		bypass(w, r, next, answer.Reason)
+	case answer.Status == metrics.Miss || errors.Is(err, errServer) && !errors.Is(err, cache.ErrLoadFailed):
+		own.reply(answer)
+	case err != nil:
+		status := http.StatusServiceUnavailable
+		if errors.Is(err, context.DeadlineExceeded) {
+			status = http.StatusGatewayTimeout
+		} else {
+			w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(answer.RetryAfter.Seconds())))))
+		}
+		rt.fail(w, r, status, failureStatus(err), err)
+	default:
+		answer.Value.write(w, r, req.Partial, answer.Age, servedStatus(&answer))
+	}
+}
+
+func (rt *route) authorize(r *http.Request) (id keys.Identity, err error) {
+	if rt.Policy.Scope != keys.Public || rt.Authorize != nil {
+		id = rt.identify(r)
+	}
+	if rt.Authorize == nil {
+		return id, nil
+	}
+	if rt.matcher != nil {
+		r = rt.matcher.withPathValues(r)
+	}
+	return id, rt.Authorize(r, id)
+}
+
+func (m *Middleware) identify(r *http.Request) keys.Identity {
+	if m.cfg.Identify != nil {
+		if id, ok := m.cfg.Identify(r); ok {
+			return id
+		}
+	}
+	return keys.Identity{}
+}
+
+func (rt *route) explain(r *http.Request) cache.Explanation {
+	id, err := rt.authorize(r)
+	if err != nil {
+		return cache.Explanation{Route: rt.Pattern, State: "forbidden"}
+	}
+	req := rt.reads.Request(id)
+	defer req.Release()
+	rt.describe(req, r)
+	return rt.reads.Explain(req)
+}
+
+func bypass(w http.ResponseWriter, r *http.Request, next http.Handler, reason metrics.Reason) {
+	w.Header().Add(cacheStatus, bypassStatus(reason))
+	next.ServeHTTP(w, r)
+}
+
+func (rt *route) fail(w http.ResponseWriter, r *http.Request, status int, why string, err error) {
+	w.Header().Add(cacheStatus, cacheName+"; "+why)
+	w.Header().Set("Cache-Control", "no-store")
+	rt.cfg.OnError(w, r, status, err)
+}

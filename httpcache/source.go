@@ -1,0 +1,118 @@
+package httpcache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/metrics"
+)
+
+// flushGrace is how long a handler may run after a flush and still be cached.
+// httputil.ReverseProxy flushes every body of unknown length.
+const flushGrace = 100 * time.Millisecond
+
+var errServer = errors.New("the handler answered")
+
+// A source runs the handler for one request, and answers that request if it did.
+type source struct {
+	*route
+	next http.Handler
+	w    http.ResponseWriter
+	r    *http.Request
+
+	partial, shadow, reload, background bool
+
+	old     *response // the entry that the load replaces
+	rec     *recorder
+	renewed bool
+	whole   *response // the handler's answer, if it was complete
+	own     []edit    // headers that are for this caller alone
+}
+
+func (s *source) Detach(ctx context.Context) (context.Context, cache.Source[*response]) {
+	ctx = s.cfg.Detach(ctx)
+	r := s.r.Clone(ctx)
+	r.Body = http.NoBody
+	return ctx, &source{route: s.route, next: s.next, w: nobody{s.w.Header().Clone()}, r: r, background: true}
+}
+
+func (s *source) Load(ctx context.Context, load cache.Load[*response]) cache.Loaded[*response] {
+	s.old = load.Old
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s.rec = newRecorder(s.w, s.cache.MaxEntry(), flushGrace, func(reason metrics.Reason) bool {
+		// A stream cannot answer a request for a part of it, and is no use to a refresh.
+		if !load.Stream(reason) || s.partial || s.background {
+			cancel()
+			return false
+		}
+		s.announce(reason)
+		return true
+	})
+	r := s.loadRequest(ctx)
+	s.callHandler(r)
+	if s.rec.state != recording {
+		return cache.Loaded[*response]{Refuse: metrics.Streamed}
+	}
+	if s.rec.status >= 500 {
+		return cache.Loaded[*response]{Err: fmt.Errorf("%w %d", errServer, s.rec.status)}
+	}
+	return s.judge(r)
+}
+
+func (s *source) callHandler(r *http.Request) {
+	defer func() {
+		// A handler may abort when it is cut off. That was the cache's doing, and the
+		// caller is still owed an answer.
+		if state := s.rec.stop(); state == discarding || state == recording && errors.Is(r.Context().Err(), context.DeadlineExceeded) {
+			if value := recover(); value != nil && value != http.ErrAbortHandler { //nolint:errorlint // as net/http compares it
+				panic(value)
+			} else if value != nil {
+				s.rec.state = discarding
+			}
+		}
+	}()
+	s.next.ServeHTTP(s.rec, r)
+}
+
+// reply sends the caller the answer of its own load.
+func (s *source) reply(answer cache.Answer[*response]) {
+	reason := answer.Reason
+	if answer.Status == metrics.Failed {
+		reason = metrics.ResponseStatus
+	}
+	switch {
+	case s.rec.state == discarding:
+		bypass(s.w, s.r, s.next, reason)
+	case s.rec.state == passing:
+		s.rec.finish()
+	case s.whole == nil || s.shadow || reason != 0 && !s.partial && !s.renewed:
+		s.announce(reason)
+		s.rec.finish()
+	default:
+		apply(s.w.Header(), s.own)
+		s.whole.write(s.w, s.r, s.partial, noAge, s.forwardStatus(reason))
+	}
+}
+
+// announce adds the cache's headers to a response that goes out as it was written.
+func (s *source) announce(reason metrics.Reason) {
+	h := s.rec.outgoing()
+	h.Add(cacheStatus, s.forwardStatus(reason))
+	if !s.shadow {
+		apply(h, s.privacy())
+	}
+}
+
+// nobody is the client of a background refresh.
+type nobody struct{ header http.Header }
+
+func (n nobody) Header() http.Header            { return n.header }
+func (nobody) Write(p []byte) (int, error)      { return len(p), nil }
+func (nobody) WriteHeader(int)                  {}
+func (nobody) SetReadDeadline(time.Time) error  { return nil }
+func (nobody) SetWriteDeadline(time.Time) error { return nil }
