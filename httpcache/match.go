@@ -2,66 +2,210 @@ package httpcache
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"path"
 	"strings"
 )
 
-// A matcher finds the route of a request, by the rules of http.ServeMux.
+// A matcher finds the route of a request. ServeMux checks the patterns and supplies
+// path values, but the search is a tree of our own, tested to agree with it: asking
+// ServeMux costs a third of a hit, and twice that when nothing matches.
 type matcher struct {
-	mux http.ServeMux
+	mux    http.ServeMux
+	byHost map[string]*trees
+	trees  // of patterns without a host
 }
 
-// marker carries a route through the mux.
-type marker struct{ *route }
+// trees holds patterns for GET, and patterns for any method.
+type trees struct{ get, any node }
 
-func (marker) ServeHTTP(http.ResponseWriter, *http.Request) {}
+// A node is a place in a path, after a slash or at the path's end.
+type node struct {
+	literal  map[string]*node // the empty segment is "{$}"
+	wildcard *node
+	here     *route // a pattern that ends here
+	rest     *route // a pattern that takes whatever follows a slash here
+}
 
 func (m *matcher) add(rt *route) (err error) {
-	if fields := strings.Fields(rt.Pattern); len(fields) > 1 && fields[0] != http.MethodGet {
-		return fmt.Errorf("Route.Pattern has the method %q: use GET, which covers HEAD; writes need no route", fields[0])
+	method, address := "", strings.TrimLeft(rt.Pattern, " \t")
+	if i := strings.IndexAny(rt.Pattern, " \t"); i > 0 {
+		method, address = rt.Pattern[:i], strings.TrimLeft(rt.Pattern[i:], " \t")
+	}
+	if method != "" && method != http.MethodGet {
+		return fmt.Errorf("Route.Pattern has the method %q: use GET, which covers HEAD; writes need no route", method)
 	}
 	defer func() {
 		if problem := recover(); problem != nil { // ServeMux has no other way to say it
 			err = fmt.Errorf(`Route.Pattern: use a ServeMux pattern, such as "GET /items/{id}", that conflicts with no other: %v`, problem)
 		}
 	}()
-	m.mux.Handle(rt.Pattern, marker{rt})
-	rt.matcher = m
+	nothing := func(http.ResponseWriter, *http.Request) {}
+	m.mux.HandleFunc(rt.Pattern, nothing)
+	rt.pathValues = http.NewServeMux()
+	rt.pathValues.HandleFunc(rt.Pattern, nothing)
+
+	host, segments, _ := strings.Cut(address, "/")
+	t := &m.trees
+	if host != "" {
+		t = child(&m.byHost, host)
+	}
+	if method == "" {
+		t.any.add(segments, rt)
+	} else {
+		t.get.add(segments, rt)
+	}
 	return nil
 }
 
-// match returns nil if there is no route. An unclean path has the route of its clean
+func child[T any](children *map[string]*T, name string) *T {
+	if *children == nil {
+		*children = map[string]*T{}
+	}
+	if (*children)[name] == nil {
+		(*children)[name] = new(T)
+	}
+	return (*children)[name]
+}
+
+func (n *node) add(segments string, rt *route) {
+	for segment := range strings.SplitSeq(segments, "/") {
+		switch {
+		case segment == "" || strings.HasSuffix(segment, "...}"):
+			n.rest = rt
+			return
+		case segment == "{$}":
+			n = child(&n.literal, "")
+		case segment[0] == '{':
+			if n.wildcard == nil {
+				n.wildcard = new(node)
+			}
+			n = n.wildcard
+		default:
+			n = child(&n.literal, unescapeSegment(segment))
+		}
+	}
+	n.here = rt
+}
+
+// match returns the route of r, or nil. An unclean path has the route of its clean
 // form, since the wrapped router may serve it as that.
 func (m *matcher) match(r *http.Request) *route {
-	h, _ := m.mux.Handler(cleaned(r))
-	found, _ := h.(marker)
-	return found.route
-}
-
-// withPathValues returns a copy of r, which matches a route, with that route's path values.
-func (m *matcher) withPathValues(r *http.Request) *http.Request {
-	r = cleaned(r).WithContext(r.Context())
-	m.mux.ServeHTTP(nil, r)
-	return r
-}
-
-func cleaned(r *http.Request) *http.Request {
-	if strings.HasPrefix(r.URL.Path, "/") && isClean(r.URL.Path) {
-		return r
+	u := r.URL
+	if !isPlain(u) {
+		u = cleanURL(u)
 	}
-	// ServeMux cleans the escaped form, in which "%2F" is not a slash.
-	escaped := cleanPath(r.URL.EscapedPath())
-	unescaped, _ := url.PathUnescape(escaped) // EscapedPath is well-formed
+	return m.matchAsIs(r, u)
+}
+
+func (m *matcher) matchAsIs(r *http.Request, u *url.URL) *route {
+	path, escaped := u.Path, u.RawPath != ""
+	if escaped {
+		path = u.EscapedPath()
+	}
+	isGet := r.Method == http.MethodGet || r.Method == http.MethodHead
+	if m.byHost != nil {
+		host, _, err := net.SplitHostPort(r.Host)
+		if err != nil {
+			host = r.Host
+		}
+		if t := m.byHost[host]; t != nil {
+			if rt := t.match(isGet, path, escaped); rt != nil {
+				return rt
+			}
+		}
+	}
+	return m.trees.match(isGet, path, escaped)
+}
+
+func (t *trees) match(isGet bool, path string, escaped bool) *route {
+	if isGet {
+		if rt := t.get.match(path, escaped); rt != nil {
+			return rt
+		}
+	}
+	return t.any.match(path, escaped)
+}
+
+// match tries the most specific branch first, which finds the most specific pattern
+// because no two conflict.
+func (n *node) match(path string, escaped bool) *route {
+	if path == "" {
+		return n.here
+	}
+	end := 1
+	for end < len(path) && path[end] != '/' {
+		end++
+	}
+	segment, after := path[1:end], path[end:]
+	if escaped {
+		segment = unescapeSegment(segment)
+	}
+	if n.literal != nil {
+		if next := n.literal[segment]; next != nil {
+			if rt := next.match(after, escaped); rt != nil {
+				return rt
+			}
+		}
+	}
+	if n.wildcard != nil && segment != "" {
+		if rt := n.wildcard.match(after, escaped); rt != nil {
+			return rt
+		}
+	}
+	return n.rest
+}
+
+// unescapeSegment reads a lone "%2F" as the end of a path, because ServeMux does.
+func unescapeSegment(segment string) string {
+	if segment = unescape(segment); segment == "/" {
+		return ""
+	}
+	return segment
+}
+
+func unescape(segment string) string {
+	if plain, err := url.PathUnescape(segment); err == nil {
+		return plain
+	}
+	return segment
+}
+
+// withPathValues returns a copy of r, which matches the route, with its pattern's path values.
+func (rt *route) withPathValues(r *http.Request) *http.Request {
 	r = r.WithContext(r.Context())
-	r.URL, r.RequestURI = &url.URL{Path: unescaped, RawPath: escaped}, ""
+	sent := r.URL
+	if !isPlain(sent) {
+		r.URL = cleanURL(sent)
+	}
+	rt.pathValues.ServeHTTP(nobody{http.Header{}}, r)
+	r.URL = sent
 	return r
+}
+
+// cleanURL cleans the escaped path, in which "%2F" is not a slash, as ServeMux does.
+func cleanURL(u *url.URL) *url.URL {
+	escaped := cleanPath(u.EscapedPath())
+	return &url.URL{Path: unescape(escaped), RawPath: escaped}
+}
+
+// isPlain reports whether every router reads the path the same way.
+func isPlain(u *url.URL) bool {
+	return u.RawPath == "" && strings.HasPrefix(u.Path, "/") && isClean(u.Path)
 }
 
 // isClean allows a path without its first slash, which http.StripPrefix can leave.
 func isClean(p string) bool {
-	return !strings.Contains(p, "//") && !strings.Contains(p, "/.") && !strings.HasPrefix(p, ".") || cleanPath(p) == p
+	previous := byte('.')
+	for i := range len(p) {
+		if c := p[i]; c == '.' && (i == 0 || previous == '/') || c == '/' && previous == '/' {
+			return cleanPath(p) == p
+		}
+		previous = p[i]
+	}
+	return true
 }
 
 func cleanPath(p string) string {

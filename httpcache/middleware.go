@@ -10,6 +10,7 @@ import (
 
 	"github.com/corralcache/corral/cache"
 	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
 )
 
 // A Middleware caches HTTP responses. It is safe for concurrent use.
@@ -75,12 +76,42 @@ func (m *Middleware) Wrap(next http.Handler) http.Handler {
 		if isWrite(r.Method) {
 			next = m.purging(next, isCached)
 		}
-		if rt := m.routes.match(r); rt != nil {
+		if !isPlain(r.URL) {
+			m.serveAmbiguous(w, r, next)
+		} else if rt := m.routes.matchAsIs(r, r.URL); rt != nil {
 			rt.serve(w, r, next)
 		} else {
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// serveAmbiguous serves a request whose path routers may read differently: some take
+// "%2F" for a slash, and some do not resolve "..". If that changes the route, the
+// request must satisfy every one of them, and is cached by none.
+func (m *Middleware) serveAmbiguous(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	decoded := r.WithContext(r.Context())
+	decoded.URL = new(*r.URL)
+	decoded.URL.RawPath = ""
+	usual := m.routes.match(r)
+	readings := map[*route]*http.Request{m.routes.matchAsIs(r, r.URL): r}
+	readings[m.routes.match(decoded)] = decoded
+	readings[usual] = r
+	delete(readings, nil)
+	switch {
+	case len(readings) == 0:
+		next.ServeHTTP(w, r)
+	case len(readings) == 1 && usual != nil:
+		usual.serve(w, r, next)
+	default:
+		for rt, reading := range readings {
+			if _, err := rt.authorize(reading); err != nil {
+				rt.forbid(w, r, err)
+				return
+			}
+		}
+		bypass(w, r, next, metrics.UncleanPath)
+	}
 }
 
 // Route returns a middleware that caches one handler, to be placed after that

@@ -20,10 +20,10 @@ const pathSpace = "path"
 type route struct {
 	Route
 	*Middleware
-	reads   *cache.Route[*response]
-	headers *keys.Headers
-	query   keys.Filter
-	matcher *matcher // nil behind Middleware.Route, where the pattern is only a name
+	reads      *cache.Route[*response]
+	headers    *keys.Headers
+	query      keys.Filter
+	pathValues *http.ServeMux // nil behind Middleware.Route, where the pattern is only a name
 }
 
 func (m *Middleware) newRoute(config Route) (*route, error) {
@@ -54,7 +54,7 @@ func (m *Middleware) newRoute(config Route) (*route, error) {
 func (rt *route) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	id, err := rt.authorize(r)
 	if err != nil {
-		rt.fail(w, r, http.StatusForbidden, "detail=forbidden", err)
+		rt.forbid(w, r, err)
 		return
 	}
 	req := rt.reads.Request(id)
@@ -91,8 +91,8 @@ func (rt *route) authorize(r *http.Request) (id keys.Identity, err error) {
 	if rt.Authorize == nil {
 		return id, nil
 	}
-	if rt.matcher != nil {
-		r = rt.matcher.withPathValues(r)
+	if rt.pathValues != nil {
+		r = rt.withPathValues(r)
 	}
 	return id, rt.Authorize(r, id)
 }
@@ -120,6 +120,10 @@ func (rt *route) explain(r *http.Request) cache.Explanation {
 func bypass(w http.ResponseWriter, r *http.Request, next http.Handler, reason metrics.Reason) {
 	w.Header().Add(cacheStatus, bypassStatus(reason))
 	next.ServeHTTP(w, r)
+}
+
+func (rt *route) forbid(w http.ResponseWriter, r *http.Request, err error) {
+	rt.fail(w, r, http.StatusForbidden, "detail=forbidden", err)
 }
 
 func (rt *route) fail(w http.ResponseWriter, r *http.Request, status int, why string, err error) {

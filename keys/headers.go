@@ -17,7 +17,21 @@ type Headers struct {
 	scope   Scope
 	filter  Filter // in lower case
 	cookies Filter
-	classes map[string]class // by name as the transport spells it
+	// listed holds the class of each listed name, as the transport spells it. A map
+	// would hash every header of every request in full, which doubles a key's cost.
+	listed [256][]listedName
+}
+
+type listedName struct {
+	name  string
+	class class
+}
+
+func bucketOf(name string) uint8 {
+	if name == "" {
+		return 0
+	}
+	return uint8(len(name))*29 + name[0]*5 + name[len(name)/2]*11 + name[len(name)-1]
 }
 
 // HTTPHeaders returns the rules for HTTP requests.
@@ -40,11 +54,12 @@ func GRPCMetadata(scope Scope, metadata Filter) *Headers {
 }
 
 func newHeaders(scope Scope, filter Filter, own map[class][]string, spell func(string) string) *Headers {
-	h := &Headers{scope: scope, filter: filter, classes: map[string]class{}}
-	for _, classes := range []map[class][]string{commonClasses, own} {
+	h := &Headers{scope: scope, filter: filter}
+	for _, classes := range []map[class][]string{own, commonClasses} { // the first listing of a name counts
 		for c, names := range classes {
 			for _, name := range names {
-				h.classes[spell(name)] = h.filtered(name, c)
+				bucket := &h.listed[bucketOf(spell(name))]
+				*bucket = append(*bucket, listedName{spell(name), h.filtered(name, c)})
 			}
 		}
 	}
@@ -72,9 +87,15 @@ func (h *Headers) filtered(lowerName string, c class) class {
 }
 
 func (h *Headers) classOf(name string) class {
-	if c, known := h.classes[name]; known {
-		return c
+	for _, listed := range h.listed[bucketOf(name)] {
+		if listed.name == name {
+			return listed.class
+		}
 	}
+	return h.unlistedClass(name)
+}
+
+func (h *Headers) unlistedClass(name string) class {
 	var buf [64]byte
 	lower := append(buf[:0], name...)
 	for i, c := range lower {

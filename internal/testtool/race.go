@@ -1,0 +1,16 @@
+package testtool
+
+import (
+	"runtime/debug"
+	"slices"
+	"testing"
+)
+
+// SkipAllocationCounts skips the test under the race detector, where sync.Pool drops
+// items at random.
+func SkipAllocationCounts(t testing.TB) {
+	t.Helper()
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("allocations cannot be counted under the race detector")
+	}
+}
