@@ -63,7 +63,7 @@ func (r *Route[V]) Explain(req *Request) Explanation {
 	}
 	now := r.cache.now()
 	e, refusal := r.inMemory(req), r.cache.rememberedRefusal(string(req.Key), now)
-	switch valid := e.held(now) && r.cache.log.Valid(&e.proof, r.cache.log.At(now)); {
+	switch valid := r.cache.holds(e, now); {
 	case r.bypasses(req):
 		x.State, x.Reason = "bypass", req.Bypass
 	case valid && e.fresh(now):

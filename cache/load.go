@@ -89,7 +89,7 @@ func (r *run[V]) begin() (ctx context.Context, stop func()) {
 	}
 	for _, q := range r.reads {
 		// An entry that is renewed must have been valid when the load began.
-		if q.old != nil && !r.cache.log.Valid(&q.old.proof, r.cache.log.At(r.began)) {
+		if !r.cache.holds(q.old, r.began) {
 			q.old = nil
 		}
 		q.tags = append(r.builtInTags(r.id, q.subject), r.keyTag(q))

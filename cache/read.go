@@ -256,5 +256,5 @@ func (c *call[V]) fail(q *read[V], err error) {
 // covered reports whether q's old entry may stand in for an error. It is held to
 // the present as well as to q's arrival: an error is better than purged data.
 func (c *call[V]) covered(q *read[V], now time.Duration) bool {
-	return !c.shadow && q.old.coversError(now) && c.cache.log.Valid(&q.old.proof, c.cache.log.At(now))
+	return !c.shadow && q.old.coversError(now) && c.cache.holds(q.old, now)
 }

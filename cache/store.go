@@ -73,7 +73,7 @@ func (r *run[V]) keep(q *read[V], res *Loaded[V], e *entry, left bool) {
 	case e.refusal != 0:
 	case limited <= 0 || !e.held(now):
 		e.refusal = metrics.NoLifetime
-	case !r.cache.log.Valid(&e.proof, r.cache.log.At(now)):
+	case !r.cache.holds(e, now):
 		e.refusal = metrics.Invalidated // those who arrived before the invalidation may still have it
 	}
 	if !left {
@@ -81,7 +81,7 @@ func (r *run[V]) keep(q *read[V], res *Loaded[V], e *entry, left bool) {
 	}
 
 	switch {
-	case e.refusal != 0 && (res.Drop || res.Negative) && (q.old != nil || q.first != nil) && !left:
+	case e.refusal != 0 && (res.Drop || res.Negative) && !left && (q.old != nil || r.cache.holds(q.first, now)):
 		r.cache.drop(r.keyTag(q))
 	case e.refusal != 0 || q.wouldServe != nil || r.superseded(q):
 	default:
@@ -102,8 +102,12 @@ func (r *run[V]) keep(q *read[V], res *Loaded[V], e *entry, left bool) {
 // superseded reports whether a load that began after this one has filled the key.
 func (r *run[V]) superseded(q *read[V]) bool {
 	current, ok := r.cache.memory.entries.GetEntryQuietly(q.key)
-	return ok && current.Value.filled-current.Value.LoadTime > r.began &&
-		r.cache.log.Valid(&current.Value.proof, r.cache.log.At(r.cache.now()))
+	return ok && current.Value.filled-current.Value.LoadTime > r.began && r.cache.holds(current.Value, r.cache.now())
+}
+
+// holds reports whether e, which may be nil, has been neither purged nor outlived.
+func (c *Cache) holds(e *entry, now time.Duration) bool {
+	return e.held(now) && c.log.Valid(&e.proof, c.log.At(now))
 }
 
 // compare counts whether the handler's answer differs from what the cache had.
@@ -132,7 +136,7 @@ func (r *run[V]) remember(q *read[V], e *entry) {
 }
 
 func (c *Cache) rememberedRefusal(key string, now time.Duration) metrics.Reason {
-	if e, _ := c.memory.refusals.GetIfPresent(key); e.fresh(now) && c.log.Valid(&e.proof, c.log.At(now)) {
+	if e, _ := c.memory.refusals.GetIfPresent(key); c.holds(e, now) {
 		return e.refusal
 	}
 	return 0
