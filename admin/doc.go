@@ -1,0 +1,6 @@
+// Package admin lets operators see and steer a cache over HTTP.
+//
+// [Handler] has no authentication. Mount it behind your own, under any prefix:
+//
+//	mux.Handle("/debug/cache/", requireOperator(admin.Handler(c)))
+package admin
