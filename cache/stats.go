@@ -88,6 +88,9 @@ func (r *Route[V]) count(ctx context.Context, a *Answer[V], e *entry, stripe uin
 func (r *run[V]) countLoad(q *read[V], failed bool, now time.Duration) {
 	t := r.tally
 	event := metrics.Event{Kind: metrics.Load, Route: r.cfg.Name, Duration: now - r.began, Failed: failed}
+	if q == r.reads[0] {
+		event.Batch = len(r.reads)
+	}
 	t.loads.Add(1)
 	switch event.Reason = q.answer.Reason; {
 	case failed:

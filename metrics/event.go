@@ -24,6 +24,7 @@ type Event struct {
 	Reason    Reason        // why a Read bypassed, or why the result of a Read or Load was not stored
 	Duration  time.Duration // for a Read, the age of what was served; otherwise the time taken
 	Size      int           // for a stored Load, the bytes of its body
+	Batch     int           // on the first Load of one call of a handler or loader, its number of keys; otherwise zero
 	Failed    bool          // the load or the call to Redis failed or timed out
 }
 
