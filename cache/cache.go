@@ -109,7 +109,7 @@ func (c *Cache) connect() {
 	})
 	ctx, cancel := context.WithTimeout(c.life, startWait)
 	defer cancel()
-	_ = c.Ready(ctx) // the follower logs what is wrong
+	_ = c.readLog(ctx) // the follower logs what is wrong
 }
 
 // now reads the cache's monotonic clock. It starts far from zero, so that a zero
@@ -120,12 +120,19 @@ func (c *Cache) now() time.Duration { return 1<<60 + time.Since(c.started) }
 func (c *Cache) MaxEntry() int64 { return c.cfg.MaxEntry }
 
 // Ready waits until this instance has read the invalidation log to its end, and so
-// can use what its peers stored. It returns Redis's error, such as a missing
-// permission, if that attempt fails. The cache serves requests either way.
+// can use what its peers stored. It returns Redis's error if that attempt fails,
+// or if the ACL lacks a command. The cache serves requests either way.
 func (c *Cache) Ready(ctx context.Context) error {
 	if c.follower == nil {
 		return nil
 	}
+	if err := c.readLog(ctx); err != nil {
+		return err
+	}
+	return c.tier.CheckPermissions(ctx)
+}
+
+func (c *Cache) readLog(ctx context.Context) error {
 	round := c.follower.Sync()
 	select {
 	case <-round.Done:

@@ -205,7 +205,7 @@ func (f *Follower) beginEpoch(seen, end validity.Position, server string) {
 	}
 	// The old master may have accepted these after other instances had moved to the
 	// new one, and loaded there what they purge.
-	if server != f.server && len(f.recent) > 0 {
+	if (server == "" || server != f.server) && len(f.recent) > 0 {
 		tags := make([]validity.Tag, len(f.recent))
 		for i, a := range f.recent {
 			tags[i] = a.tag
