@@ -104,13 +104,17 @@ func (m *Middleware) serveAmbiguous(w http.ResponseWriter, r *http.Request, next
 	case len(readings) == 1 && usual != nil:
 		usual.serve(w, r, next)
 	default:
+		var narrowest *route
 		for rt, reading := range readings {
+			if narrowest == nil || rt.Policy.Scope < narrowest.Policy.Scope {
+				narrowest = rt
+			}
 			if _, err := rt.authorize(reading); err != nil {
 				rt.forbid(w, r, err)
 				return
 			}
 		}
-		bypass(w, r, next, metrics.UncleanPath)
+		narrowest.bypass(w, r, next, metrics.UncleanPath)
 	}
 }
 

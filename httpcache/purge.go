@@ -5,8 +5,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/corralcache/corral/metrics"
 )
 
 // heldReply is how much of a write's reply is held back until its handler returns.
@@ -26,8 +24,7 @@ func isWrite(method string) bool {
 func (m *Middleware) purging(next http.Handler, isCached func(*http.Request) bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		target := *r.URL // a router may rewrite it
-		var rec *recorder
-		purge := func() {
+		relay(w, r, next, heldReply, func(rec *recorder) {
 			if rec.status >= 400 {
 				return
 			}
@@ -35,17 +32,7 @@ func (m *Middleware) purging(next http.Handler, isCached func(*http.Request) boo
 				// If Redis is not told now, the cache logs why and keeps trying.
 				_ = m.cache.InvalidateSubjects(r.Context(), pathSpace, m.identify(r).Tenant, paths...)
 			}
-		}
-		rec = newRecorder(w, heldReply, 0, func(metrics.Reason) bool {
-			purge()
-			return true
 		})
-		defer func() { // a handler that panics may have written too
-			rec.stop()
-			purge()
-			rec.finish()
-		}()
-		next.ServeHTTP(rec, r)
 	})
 }
 

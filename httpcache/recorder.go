@@ -251,6 +251,10 @@ func (rec *recorder) finish() {
 		rec.pass()
 	}
 	for name := range rec.trailers {
+		if rec.flush != nil { // without the flush that was put off, net/http has no place for trailers
+			rec.flush = nil
+			_ = http.NewResponseController(rec.w).Flush()
+		}
 		if lines, set := rec.header[name]; set {
 			rec.w.Header()[name] = lines
 		}

@@ -43,6 +43,10 @@ func (rt *route) describe(req *cache.Request, r *http.Request) {
 	}
 	partial, bypass := rt.headers.Add(key, r.Header)
 	req.Partial, req.Bypass = partial || r.Method == http.MethodHead, cmp.Or(req.Bypass, bypass)
+	// Some APIs page with ranges of their own, such as "items=0-24".
+	if partial && len(r.Header["Range"]) > 0 && !strings.HasPrefix(r.Header["Range"][0], "bytes=") {
+		req.Bypass = cmp.Or(req.Bypass, metrics.Precondition)
+	}
 	req.Reload = rt.cfg.AllowReload != nil && httpfield.WantsReload(r.Header) && rt.cfg.AllowReload(r)
 }
 

@@ -68,7 +68,7 @@ func (rt *route) serve(w http.ResponseWriter, r *http.Request, next http.Handler
 	}
 	switch {
 	case answer.Status == metrics.Bypass:
-		bypass(w, r, next, answer.Reason)
+		rt.bypass(w, r, next, answer.Reason)
 	case answer.Status == metrics.Miss || errors.Is(err, errServer) && !errors.Is(err, cache.ErrLoadFailed):
 		own.reply(answer)
 	case err != nil:
@@ -117,9 +117,19 @@ func (rt *route) explain(r *http.Request) cache.Explanation {
 	return rt.reads.Explain(req)
 }
 
-func bypass(w http.ResponseWriter, r *http.Request, next http.Handler, reason metrics.Reason) {
+// bypass hands the request, as it is, to next.
+func (rt *route) bypass(w http.ResponseWriter, r *http.Request, next http.Handler, reason metrics.Reason) {
 	w.Header().Add(cacheStatus, bypassStatus(reason))
-	next.ServeHTTP(w, r)
+	if rt.Policy.Scope == keys.Public || reason == metrics.Method || reason == metrics.Disabled || reason == metrics.Shadow {
+		next.ServeHTTP(w, r)
+		return
+	}
+	// A range of a user's file is as private as the whole.
+	relay(w, r, next, 0, func(rec *recorder) {
+		if rec.state == recording {
+			apply(rec.outgoing(), rt.privacy())
+		}
+	})
 }
 
 func (rt *route) forbid(w http.ResponseWriter, r *http.Request, err error) {

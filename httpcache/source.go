@@ -87,7 +87,7 @@ func (s *source) reply(answer cache.Answer[*response]) {
 	}
 	switch {
 	case s.rec.state == discarding:
-		bypass(s.w, s.r, s.next, reason)
+		s.bypass(s.w, s.r, s.next, reason)
 	case s.rec.state == passing:
 		s.rec.finish()
 	case s.whole == nil || s.shadow || reason != 0 && !s.partial && !s.renewed:
