@@ -59,7 +59,7 @@ func (o *Observers[O]) Observe(e metrics.Event, observe func(O, float64)) {
 			feed(servedAge, e.Duration.Seconds())
 		}
 	case metrics.Load:
-		if e.Duration >= 0 {
+		if e.Batch > 0 {
 			feed(loadDuration, e.Duration.Seconds())
 		}
 		if !e.Failed && e.Reason == 0 {
