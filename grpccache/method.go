@@ -1,0 +1,200 @@
+package grpccache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
+)
+
+// A side is the end of a call that an interceptor is at.
+type side string
+
+const (
+	serverSide side = "server"
+	clientSide side = "client"
+)
+
+// A method is one method of a [Method], ready to serve.
+type method struct {
+	Method
+	side     side
+	cache    *cache.Cache
+	identify func(context.Context) (keys.Identity, bool)
+	reads    *cache.Route[*response] // nil for a write
+	headers  *keys.Headers
+
+	// replyType is what a server's handler returns: by its descriptor, until a load shows.
+	replyType atomic.Pointer[protoreflect.MessageType]
+	witness   witness
+}
+
+// methods are an interceptor's methods, by full name.
+type methods map[string]*method
+
+func newMethods(c *cache.Cache, cfg Config, at side) (methods, error) {
+	if c == nil {
+		return nil, errors.New("grpccache: the cache is nil: make one with cache.New")
+	}
+	if err := cfg.Metadata.Check(); err != nil {
+		return nil, fmt.Errorf("grpccache: Config.Metadata.%w", err)
+	}
+	all := methods{}
+	for i, config := range cfg.Methods {
+		if err := all.add(c, &cfg, i, at); err != nil {
+			return nil, fmt.Errorf("grpccache: Config.Methods[%d] %q: %w", i, config.Name, err)
+		}
+	}
+	return all, nil
+}
+
+func (all methods) add(c *cache.Cache, cfg *Config, index int, at side) error {
+	config := cfg.Methods[index]
+	position := func(name string) int {
+		return slices.IndexFunc(cfg.Methods, func(m Method) bool { return m.Name == name })
+	}
+	if first := position(config.Name); first != index {
+		return fmt.Errorf("the name is a duplicate of Methods[%d]: remove one", first)
+	}
+	matches, err := expand(config.Name)
+	if err != nil {
+		return err
+	}
+	if err := config.check(cfg); err != nil {
+		return err
+	}
+	for name, desc := range matches {
+		if name != config.Name && position(name) >= 0 {
+			continue
+		}
+		m := &method{Method: config, side: at, cache: c, identify: cfg.Identify}
+		m.Name, all[name] = name, m
+		if m.Invalidates != nil {
+			continue
+		}
+		if desc != nil && at == serverSide {
+			m.replyType.Store(new(typeOf(desc.Output())))
+		}
+		m.headers = keys.GRPCMetadata(m.Policy.Scope, cfg.Metadata.With(m.Metadata))
+		m.reads, err = cache.NewRoute(c, cache.RouteConfig[*response]{
+			Name: name, Policy: m.Policy, Server: at == serverSide,
+			Format: fmt.Sprintf("grpc %s 1 %v", at, m.headers), Decode: m.decode,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Method) check(cfg *Config) error {
+	switch scope, write := m.Policy.Scope, m.Invalidates != nil; {
+	case write && (m.Policy != cache.Policy{} || m.Check != nil || m.Tags != nil):
+		return errors.New("Method.Invalidates is for a write, which is not cached: remove it, or Policy, Check and Tags")
+	case write && strings.HasSuffix(m.Name, "*"):
+		return errors.New("Method.Invalidates is for a write, and a wildcard matches only reads: name the method")
+	case cfg.Identify == nil && (scope == keys.PerUser || scope == keys.PerTenant) && m.Policy.TTL > 0:
+		return fmt.Errorf("Config.Identify is required by Policy.Scope %v: set it, or use keys.Public if the reply is the same for every caller", scope)
+	}
+	if err := m.Metadata.Check(); err != nil {
+		return fmt.Errorf("Method.Metadata.%w", err)
+	}
+	return nil
+}
+
+// find returns the named method, or nil. gRPC takes a name without its first slash too.
+func (all methods) find(name string) *method {
+	if !strings.HasPrefix(name, "/") {
+		name = "/" + name
+	}
+	return all[name]
+}
+
+func (m *method) authorize(ctx context.Context, req any) (id keys.Identity, err error) {
+	if m.identify != nil {
+		if known, ok := m.identify(ctx); ok {
+			id = known
+		}
+	}
+	if m.Authorize == nil {
+		return id, nil
+	}
+	err = m.Authorize(ctx, id, req)
+	if _, isStatus := status.FromError(err); !isStatus {
+		err = &cacheError{status.New(codes.PermissionDenied, "permission denied"), err}
+	}
+	return id, err
+}
+
+// request starts a read, with the parts of its key that both sides have.
+func (m *method) request(id keys.Identity, req any, md metadata.MD) *cache.Request {
+	read := m.reads.Request(id)
+	message, ok := req.(proto.Message)
+	if !ok {
+		bypass(read, metrics.Unsupported)
+	}
+	if read.Bypass != 0 {
+		return read
+	}
+	read.Key.AddFunc(keys.Opaque, "request", func(key []byte) []byte {
+		longer, err := deterministic.MarshalAppend(key, message)
+		if err != nil {
+			bypass(read, metrics.Unsupported)
+			return key
+		}
+		return longer
+	})
+	_, reason := m.headers.Add(&read.Key, md)
+	bypass(read, reason)
+	return read
+}
+
+// bypass keeps the first reason that a read is given.
+func bypass(read *cache.Request, reason metrics.Reason) {
+	if read.Bypass == 0 {
+		read.Bypass = reason
+	}
+}
+
+// explain describes a call, whose read the given function starts.
+func (all methods) explain(ctx context.Context, name string, req any, request func(*method, keys.Identity) *cache.Request) cache.Explanation {
+	m := all.find(name)
+	if m == nil || m.reads == nil {
+		return cache.Explanation{State: "no route", Remedy: "add the method to Config.Methods, with a Policy"}
+	}
+	id, err := m.authorize(ctx, req)
+	if err != nil {
+		return cache.Explanation{Route: m.Name, State: "forbidden"}
+	}
+	read := request(m, id)
+	defer read.Release()
+	return m.reads.Explain(read)
+}
+
+// write makes a call, and then invalidates what it may have changed.
+func (m *method) write(ctx context.Context, id keys.Identity, req any, call func() error) error {
+	tags := m.Invalidates(ctx, id, req) // before a handler can change the request
+	code := codes.Unknown               // a handler that panics may have written too
+	defer func() {
+		if code == codes.OK || code == codes.Canceled || isFailure(code) {
+			// An error would invite the caller to repeat a write that has happened. If
+			// Redis is not told now, the cache logs why and keeps trying.
+			_ = m.cache.Invalidate(context.WithoutCancel(ctx), tags...)
+		}
+	}()
+	err := call()
+	code = statusOf(err).Code()
+	return err
+}

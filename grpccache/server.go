@@ -1,0 +1,173 @@
+package grpccache
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
+)
+
+// UnaryServerInterceptor returns an interceptor that stores replies in c, or an error
+// that names a bad field and its remedy. Chain it after authentication.
+func UnaryServerInterceptor(c *cache.Cache, cfg Config) (grpc.UnaryServerInterceptor, error) {
+	s, err := NewServer(c, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return s.Intercept, nil
+}
+
+// A Server is a server's interceptor that can also explain itself. It is safe for
+// concurrent use.
+type Server struct{ methods methods }
+
+// NewServer is [UnaryServerInterceptor], for those who need [Server.Explain].
+func NewServer(c *cache.Cache, cfg Config) (*Server, error) {
+	if cfg.Principal != "" {
+		return nil, errors.New("grpccache: Config.Principal is for a client: remove it")
+	}
+	all, err := newMethods(c, cfg, serverSide)
+	if err != nil {
+		return nil, err
+	}
+	return &Server{all}, nil
+}
+
+// Explain says how a call with the context's identity and incoming metadata would be
+// treated, and what its key is made of. It runs Identify and Authorize, and never
+// the handler.
+func (s *Server) Explain(ctx context.Context, fullMethod string, req any) cache.Explanation {
+	return s.methods.explain(ctx, fullMethod, req, func(m *method, id keys.Identity) *cache.Request {
+		return m.incomingRequest(ctx, id, req, incoming(ctx))
+	})
+}
+
+// Intercept is a [grpc.UnaryServerInterceptor].
+func (s *Server) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+	m := s.methods.find(info.FullMethod)
+	if m == nil {
+		return handler(ctx, req)
+	}
+	id, err := m.authorize(ctx, req)
+	switch {
+	case err != nil:
+		return nil, err
+	case m.reads != nil:
+		return m.serve(ctx, id, req, handler)
+	}
+	err = m.write(ctx, id, req, func() (err error) {
+		reply, err = handler(ctx, req)
+		return err
+	})
+	return reply, err
+}
+
+func (m *method) serve(ctx context.Context, id keys.Identity, req any, handler grpc.UnaryHandler) (any, error) {
+	md, stream := incoming(ctx), grpc.ServerTransportStreamFromContext(ctx)
+	read := m.incomingRequest(ctx, id, req, md)
+	defer read.Release()
+	answer, ok := m.reads.Lookup(ctx, read)
+	if !ok {
+		var own *result
+		src := &source{method: m, backend: &handlerBackend{m.Name, handler, stream, false}, id: id, req: req, md: md}
+		if answer, own = src.readFor(ctx, read, stream); own != nil {
+			return own.reply, own.err
+		}
+	}
+	if answer.Status == metrics.Bypass {
+		reply, err := handler(ctx, req)
+		announce(stream, report{reason: answer.Reason}, err != nil)
+		return reply, err
+	}
+
+	stored, sending := answer.Value, envelopeOf(&answer)
+	if _, copies := stream.(nativeStream); !copies {
+		sending = sending.clone()
+	}
+	if sending.compressor != "" {
+		_ = grpc.SetSendCompressor(ctx, sending.compressor) // this client may not have it
+	}
+	sending.setOn(stream)
+	if stored.notFound {
+		return nil, stored.err()
+	}
+	if standIn := m.standIn(ctx, id, md, stored); standIn != nil {
+		return standIn, nil
+	}
+	return proto.Clone(stored.message), nil
+}
+
+// readFor is read, and passes the metadata of the call's own result to its stream.
+func (s *source) readFor(ctx context.Context, read *cache.Request, stream grpc.ServerTransportStream) (answer cache.Answer[*response], own *result) {
+	panicking := true
+	defer func() {
+		if panicking || own != nil {
+			s.own.setOn(stream)
+		}
+	}()
+	answer, own = s.read(ctx, read)
+	panicking = false
+	return answer, own
+}
+
+func (m *method) incomingRequest(ctx context.Context, id keys.Identity, req any, md metadata.MD) *cache.Request {
+	read := m.request(id, req, md)
+	if codec := contentSubtype(md); codec != "" {
+		read.Key.Add(keys.Header, "codec", codec)
+	}
+	if cert := clientCert(ctx); cert != nil {
+		bypass(read, m.headers.AddClientCert(&read.Key, cert))
+	}
+	return read
+}
+
+func incoming(ctx context.Context) metadata.MD {
+	md, _ := metadata.FromIncomingContext(ctx)
+	return md
+}
+
+// contentSubtype returns the name of the call's codec, or "" for protobuf.
+func contentSubtype(md metadata.MD) string {
+	if types := md["content-type"]; len(types) > 0 {
+		if name := strings.TrimLeft(strings.TrimPrefix(types[0], "application/grpc"), "+;"); name != "proto" {
+			return name
+		}
+	}
+	return ""
+}
+
+func clientCert(ctx context.Context) []byte {
+	if p, ok := peer.FromContext(ctx); ok {
+		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
+			return info.State.PeerCertificates[0].Raw
+		}
+	}
+	return nil
+}
+
+// setOn gives the metadata to a stream, which may be nil. That fails only where it
+// would have failed for the handler: the caller has left, or the header has been sent.
+func (e envelope) setOn(stream grpc.ServerTransportStream) {
+	if stream != nil && len(e.header) > 0 {
+		_ = stream.SetHeader(e.header)
+	}
+	if stream != nil && len(e.trailer) > 0 {
+		_ = stream.SetTrailer(e.trailer)
+	}
+}
+
+// announce reports on a call whose handler had the stream, and may have sent its header.
+func announce(stream grpc.ServerTransportStream, r report, failed bool) {
+	if md := r.addTo(nil); stream != nil && (failed || stream.SetHeader(md) != nil) {
+		_ = stream.SetTrailer(md)
+	}
+}

@@ -1,0 +1,165 @@
+package grpccache
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/internal/httpfield"
+	"github.com/corralcache/corral/keys"
+	"github.com/corralcache/corral/metrics"
+)
+
+// A backend is what a load calls: a server's handler, or a client's connection.
+type backend interface {
+	// call fills in the result, as far as it gets if it panics.
+	call(ctx context.Context, req any, into *result)
+	// detach returns a backend that touches nothing of the caller's.
+	detach(ctx context.Context) (context.Context, backend)
+}
+
+// A result is how a call ended.
+type result struct {
+	envelope
+	reply any
+	err   error
+}
+
+// A source loads for one call, and keeps that call's own result.
+type source struct {
+	*method
+	backend backend
+	id      keys.Identity
+	req     any
+	md      metadata.MD
+
+	background bool
+	own        result
+	age        time.Duration // of own, if it came from a cache further on
+	failure    *failure
+}
+
+// read answers a call that was not a hit. The result is nil if the call bypasses the
+// cache or is to be answered from the stored value.
+func (s *source) read(ctx context.Context, read *cache.Request) (cache.Answer[*response], *result) {
+	answer, err := s.reads.Read(ctx, read, s)
+	said := report{answer.Status, answer.Reason, s.age}
+	switch {
+	case answer.Status == metrics.Miss || s.failure != nil && errors.Is(err, s.failure):
+		if read.Shadow() {
+			said.status, said.reason = metrics.Bypass, metrics.Shadow
+		}
+	case err != nil:
+		s.own, said.age = result{err: readError(err, answer.RetryAfter)}, 0
+	default:
+		return answer, nil
+	}
+	s.own.envelope = s.own.with(said, s.own.err != nil)
+	return answer, &s.own
+}
+
+func (s *source) Detach(ctx context.Context) (context.Context, cache.Source[*response]) {
+	detached := &source{method: s.method, id: s.id, req: proto.Clone(s.req.(proto.Message)), md: s.md.Copy(), background: true}
+	ctx, detached.backend = s.backend.detach(ctx)
+	return ctx, detached
+}
+
+func (s *source) Load(ctx context.Context, load cache.Load[*response]) cache.Loaded[*response] {
+	if s.Tags != nil {
+		cache.Tag(ctx, s.Tags(ctx, s.id, s.req)...)
+	}
+	s.backend.call(ctx, s.req, &s.own)
+	s.age = max(removeReport(s.own.header), removeReport(s.own.trailer))
+	if s.background && load.HasOld {
+		s.own.compressor = load.Old.compressor // there was no stream to choose one for
+	}
+	switch outcome := statusOf(s.own.err); {
+	case s.own.err == nil:
+		return s.judge(ctx, s.own.reply, false)
+	case outcome.Code() == codes.NotFound:
+		return s.judge(ctx, outcome.Proto(), true)
+	case isFailure(outcome.Code()):
+		// The other end can notice a deadline before the context's timer does. The cache
+		// must see that the caller ran out of time, or it would blame the backend.
+		if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+			<-ctx.Done()
+		}
+		s.failure = &failure{outcome.Code()}
+		return cache.Loaded[*response]{Err: s.failure}
+	default:
+		denied := outcome.Code() == codes.Unauthenticated || outcome.Code() == codes.PermissionDenied
+		return cache.Loaded[*response]{Refuse: metrics.ResponseStatus, Drop: denied}
+	}
+}
+
+// judge turns a reply, or the status of a NotFound, into what the cache may keep.
+func (s *source) judge(ctx context.Context, reply any, notFound bool) (loaded cache.Loaded[*response]) {
+	loaded.Negative = notFound
+	message, isProto := reply.(proto.Message)
+	switch unshareable := s.unshareable(); {
+	case reply == nil || isProto && !message.ProtoReflect().IsValid():
+		loaded.Refuse = metrics.Empty
+	case !isProto:
+		loaded.Refuse = metrics.Unsupported
+	case unshareable != 0:
+		// The handler's word on the new reply holds for the old one too.
+		loaded.Refuse, loaded.Drop = unshareable, unshareable != metrics.SetCookie
+	case !notFound && s.Check != nil && s.Check(ctx, s.req, reply) != nil:
+		loaded.Refuse = metrics.Rejected
+	default:
+		loaded.Value, loaded.Refuse = s.encode(message, notFound)
+	}
+	return loaded
+}
+
+// unshareable reads the metadata that a gateway turns into HTTP headers.
+func (s *source) unshareable() metrics.Reason {
+	var directives []string
+	for _, md := range [...]metadata.MD{s.own.header, s.own.trailer} {
+		for name, values := range md {
+			switch name = strings.ToLower(name); {
+			case strings.Contains(name, "set-cookie"):
+				return metrics.SetCookie
+			case strings.HasSuffix(name, "cache-control"):
+				directives = append(directives, values...)
+			}
+		}
+	}
+	switch fresh := httpfield.ParseFreshness(http.Header{"Cache-Control": directives}, time.Now()); {
+	case fresh.NoStore:
+		return metrics.NoStore
+	case fresh.Private && s.Policy.Scope != keys.PerUser:
+		return metrics.Private
+	}
+	return 0
+}
+
+func (s *source) encode(message proto.Message, notFound bool) (*response, metrics.Reason) {
+	body, err := deterministic.Marshal(message)
+	if err != nil {
+		return nil, metrics.Unsupported
+	}
+	if int64(len(body)) > s.cache.MaxEntry() {
+		return nil, metrics.TooLarge
+	}
+	messageType := message.ProtoReflect().Type()
+	if s.side == serverSide && !notFound {
+		s.replyType.Store(&messageType)
+	}
+	r := &response{envelope: s.own.clone(), notFound: notFound, age: s.age, typeName: messageType.Descriptor().FullName(), body: body}
+	echoes := s.headers.Echoes(s.md)
+	maps.DeleteFunc(r.header, echoes)
+	maps.DeleteFunc(r.trailer, echoes)
+	if r.hold(messageType) != nil {
+		return nil, metrics.Unsupported
+	}
+	return r, 0
+}
