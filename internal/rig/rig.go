@@ -105,6 +105,19 @@ type Request struct {
 	ID string
 	// Header holds HTTP headers or gRPC metadata. A Resource ignores it.
 	Header map[string]string
+	// Waiting is called whenever something asks for the context's Done channel. For a
+	// caller behind another's load, that is first when it has joined the load.
+	Waiting func()
+}
+
+type watched struct {
+	context.Context
+	waiting func()
+}
+
+func (w watched) Done() <-chan struct{} {
+	w.waiting()
+	return w.Context.Done()
 }
 
 // Read reads id as who.
@@ -126,16 +139,24 @@ func (n *Node) Do(ctx context.Context, req Request) (reply Reply) {
 		defer seen.mu.Unlock()
 		reply.Status, reply.Reason = seen.status, seen.reason
 	}()
+	if req.Waiting != nil {
+		ctx = watched{ctx, req.Waiting}
+	}
 	return n.call(ctx, req)
 }
 
 // Start is [Node.Read] on a new goroutine. The channel gets one reply, and is buffered.
 func (n *Node) Start(ctx context.Context, who keys.Identity, id string) <-chan Reply {
+	return n.Go(ctx, Request{As: who, ID: id})
+}
+
+// Go is [Node.Do] on a new goroutine, as [Node.Start] is.
+func (n *Node) Go(ctx context.Context, req Request) <-chan Reply {
 	done := make(chan Reply, 1)
 	go func() {
 		reply := Reply{Kind: Exited}
 		defer func() { done <- reply }()
-		reply = n.Read(ctx, who, id)
+		reply = n.Do(ctx, req)
 	}()
 	return done
 }
