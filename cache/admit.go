@@ -22,7 +22,7 @@ type ticket struct {
 // turned away, and returns the rest.
 func (c *call[V]) admit(reads []*read[V]) ([]*read[V], *ticket) {
 	keyed, _ := c.policy.Scope.Narrow(c.id)
-	lane := guard.Lane{Route: c.cfg.Name, Tenant: keyed.Tenant}
+	lane := guard.Lane{Route: c.cfg.Name, Backend: c.backend, Tenant: keyed.Tenant}
 	t := &ticket{release: func() {}}
 	if reads = c.passBreakers(reads, lane, t); len(reads) == 0 || c.outer != nil {
 		return reads, t // a load inside another runs in that one's slot

@@ -23,6 +23,7 @@ type call[V Value] struct {
 	ctx       context.Context
 	source    batchSource[V]
 	id        keys.Identity
+	backend   string
 	arrival   validity.Moment
 	allowance *timeout.Allowance // of time to wait for Redis
 	caller    *flight.Caller
@@ -99,7 +100,7 @@ func (single[V]) batchSize() int { return 1 }
 
 func (r *Route[V]) newCall(ctx context.Context, req *Request, source batchSource[V]) *call[V] {
 	c := &call[V]{
-		Route: r, ctx: ctx, source: source, id: req.id, arrival: req.arrival, allowance: req.allowance,
+		Route: r, ctx: ctx, source: source, id: req.id, backend: req.Backend, arrival: req.arrival, allowance: req.allowance,
 		caller: new(flight.Caller), outer: listenerOf(ctx), stripe: req.stripe,
 		strict: req.strict, partial: req.Partial, reload: req.Reload, shadow: req.shadow,
 	}

@@ -97,6 +97,9 @@ type Request struct {
 	Bypass metrics.Reason
 	// Subject is what the request is about, such as a path, for [Cache.InvalidateSubjects].
 	Subject string
+	// Backend names who answers, if the route has several. Each has its own circuit
+	// and share of the load limit.
+	Backend string
 	// Header is given to [RouteConfig.AppendVariant].
 	Header map[string][]string
 	// Partial marks a request that asks for less than a load produces. It bypasses

@@ -12,8 +12,8 @@ import (
 // maxCircuits bounds the failing keys, and the failing lanes, that are remembered.
 const maxCircuits = 10_000
 
-// A Lane is one tenant's use of one route.
-type Lane struct{ Route, Tenant string }
+// A Lane is one tenant's use of one route, on one backend.
+type Lane struct{ Route, Backend, Tenant string }
 
 // Circuits holds a breaker for each name that has failed since it last
 // succeeded. A healthy name has none, and costs nothing to remember. It is safe
