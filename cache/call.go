@@ -35,6 +35,7 @@ type call[V Value] struct {
 	slotLent context.Context
 	lendSlot context.CancelFunc
 
+	bypassOnMiss                                metrics.Reason
 	strict, partial, reload, shadow, background bool
 }
 
@@ -102,7 +103,7 @@ func (r *Route[V]) newCall(ctx context.Context, req *Request, source batchSource
 	c := &call[V]{
 		Route: r, ctx: ctx, source: source, id: req.id, backend: req.Backend, arrival: req.arrival, allowance: req.allowance,
 		caller: new(flight.Caller), outer: listenerOf(ctx), stripe: req.stripe,
-		strict: req.strict, partial: req.Partial, reload: req.Reload, shadow: req.shadow,
+		bypassOnMiss: req.BypassOnMiss, strict: req.strict, partial: req.Partial, reload: req.Reload, shadow: req.shadow,
 	}
 	if c.outer != nil {
 		c.caller.Outer = c.outer.caller
@@ -153,6 +154,7 @@ func (c *call[V]) refreshInBackground(answered []*read[V]) {
 	}()
 	detached := *c
 	detached.background, detached.outer, detached.allowance = true, nil, c.cache.allowanceWithin(nil)
+	detached.bypassOnMiss = 0
 	detached.ctx, detached.source = c.source.detach(c.ctx)
 	started = c.cache.refreshes.Go(func() {
 		ctx, cancel := context.WithCancel(context.WithoutCancel(detached.ctx))
@@ -191,6 +193,10 @@ func (q *read[V]) serve(e *entry, now time.Duration) {
 	default:
 		q.answerWith(e, metrics.MemoryHit, now)
 	}
+}
+
+func (q *read[V]) bypass(reason metrics.Reason) {
+	q.answer, q.answered = Answer[V]{Reason: reason}, true
 }
 
 func (q *read[V]) abandon(err error) {

@@ -43,6 +43,13 @@ type run[V Value] struct {
 
 // load runs the source for the reads, a batch at a time, and answers them all.
 func (c *call[V]) load(reads []*read[V]) {
+	if c.bypassOnMiss != 0 {
+		for _, q := range reads {
+			q.finish(outcome{})
+			q.bypass(c.bypassOnMiss)
+		}
+		return
+	}
 	for batch := range slices.Chunk(reads, c.source.batchSize()) {
 		r := &run[V]{call: c, reads: batch}
 		if err := c.ctx.Err(); err != nil && !c.cfg.Server && !c.shadow {

@@ -143,7 +143,7 @@ func (c *call[V]) plan(q *read[V]) step {
 	}
 	switch {
 	case q.refusal != 0 && c.partial:
-		q.answer, q.answered = Answer[V]{Reason: q.refusal}, true
+		q.bypass(q.refusal)
 		return nothing
 	case q.refusal != 0 || q.alone || c.reload:
 		q.flight = nil

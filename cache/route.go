@@ -105,6 +105,9 @@ type Request struct {
 	// Partial marks a request that asks for less than a load produces. It bypasses
 	// rather than load a result that is known to be refused.
 	Partial bool
+	// BypassOnMiss, if set, is why the request may be answered from an entry but must
+	// not load one.
+	BypassOnMiss metrics.Reason
 	// Reload makes the read load, whatever is stored.
 	Reload bool
 

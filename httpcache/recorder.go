@@ -31,6 +31,7 @@ const (
 // is a stream or is hijacked. Then it asks whether to pass it on or to discard it.
 type recorder struct {
 	w       http.ResponseWriter
+	out     http.ResponseWriter // where the response goes when it is passed on: w, or a part of it
 	limit   int64
 	grace   time.Duration // how long a flush may be put off
 	mayPass func(metrics.Reason) bool
@@ -49,7 +50,7 @@ type recorder struct {
 }
 
 func newRecorder(w http.ResponseWriter, limit int64, grace time.Duration, mayPass func(metrics.Reason) bool) *recorder {
-	rec := &recorder{w: w, limit: limit, grace: grace, mayPass: mayPass, header: http.Header{}}
+	rec := &recorder{w: w, out: w, limit: limit, grace: grace, mayPass: mayPass, header: http.Header{}}
 	if h := w.Header(); len(h) > 0 {
 		rec.outer, rec.lent = h.Clone(), h.Clone()
 		maps.Copy(rec.header, rec.lent)
@@ -70,7 +71,11 @@ func (rec *recorder) WriteHeader(status int) {
 
 func (rec *recorder) writeHeader(status int) {
 	switch {
-	case rec.status != 0 || rec.state != recording || rec.stopped:
+	case rec.status != 0 || rec.stopped || rec.state == discarding:
+		return
+	case rec.state == passing:
+		rec.status = status
+		rec.out.WriteHeader(status)
 		return
 	case status < 100 || status > 999:
 		panic(fmt.Sprintf("invalid WriteHeader code %v", status)) // as net/http does, while it is still the handler's panic
@@ -112,7 +117,7 @@ func (rec *recorder) Write(p []byte) (int, error) {
 		n := min(len(p), max(0, 512-len(rec.body)))
 		rec.body = append(rec.body, p[:n]...)
 		if rec.overflow(metrics.TooLarge); rec.state == passing {
-			written, err := rec.w.Write(p[n:])
+			written, err := rec.out.Write(p[n:])
 			return n + written, err
 		}
 	}
@@ -120,7 +125,7 @@ func (rec *recorder) Write(p []byte) (int, error) {
 	case rec.state == discarding || rec.stopped:
 		return 0, errDiscarded
 	case rec.state == passing:
-		return rec.w.Write(p)
+		return rec.out.Write(p)
 	case !allowsBody(rec.status) && len(p) > 0:
 		return 0, http.ErrBodyNotAllowed
 	}
@@ -138,7 +143,7 @@ func (rec *recorder) ReadFrom(src io.Reader) (int64, error) {
 	direct := rec.state == passing && !rec.stopped
 	rec.mu.Unlock()
 	if direct {
-		return io.Copy(rec.w, src)
+		return io.Copy(rec.out, src)
 	}
 	return io.Copy(struct{ io.Writer }{rec}, src)
 }
@@ -226,10 +231,10 @@ func (rec *recorder) pass() {
 	rec.state = passing
 	replace(rec.w.Header(), rec.outgoing())
 	if rec.status != 0 {
-		rec.w.WriteHeader(rec.status)
+		rec.out.WriteHeader(rec.status)
 	}
 	if len(rec.body) > 0 {
-		_, _ = rec.w.Write(rec.body) // a broken connection fails the next write too
+		_, _ = rec.out.Write(rec.body) // a broken connection fails the next write too
 	}
 	rec.body = nil
 }
@@ -249,6 +254,11 @@ func (rec *recorder) stop() recorderState {
 func (rec *recorder) finish() {
 	if rec.state == recording {
 		rec.pass()
+		if rec.status == 0 {
+			// A router may keep this writer, and write its error page to it: echo does.
+			rec.header, rec.stopped = rec.w.Header(), false
+			return
+		}
 	}
 	for name := range rec.trailers {
 		if rec.flush != nil { // without the flush that was put off, net/http has no place for trailers

@@ -43,11 +43,18 @@ func (rt *route) describe(req *cache.Request, r *http.Request) {
 	}
 	partial, bypass := rt.headers.Add(key, r.Header)
 	req.Partial, req.Bypass = partial || r.Method == http.MethodHead, cmp.Or(req.Bypass, bypass)
-	// Some APIs page with ranges of their own, such as "items=0-24".
-	if partial && len(r.Header["Range"]) > 0 && !strings.HasPrefix(r.Header["Range"][0], "bytes=") {
-		req.Bypass = cmp.Or(req.Bypass, metrics.Precondition)
+	if partial && len(r.Header["Range"]) > 0 {
+		rt.describeRange(req, r.Header["Range"])
 	}
 	req.Reload = rt.cfg.AllowReload != nil && httpfield.WantsReload(r.Header) && rt.cfg.AllowReload(r)
+}
+
+func (rt *route) describeRange(req *cache.Request, lines []string) {
+	if !strings.HasPrefix(lines[0], "bytes=") { // some APIs page with ranges such as "items=0-24"
+		req.Bypass = cmp.Or(req.Bypass, metrics.Range)
+	} else if first, _, ok := httpfield.Range(lines); !ok || first >= rt.cache.MaxEntry() {
+		req.BypassOnMiss = metrics.Range // a load might have to read through a whole film to reach it
+	}
 }
 
 // addPath keys on the path and, where it is not the usual one, on its spelling.

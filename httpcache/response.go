@@ -154,9 +154,7 @@ func (res *response) write(w http.ResponseWriter, r *http.Request, partial bool,
 
 	if partial && res.status == http.StatusOK {
 		if httpfield.NotModified(r.Header, res.etag, res.modified) {
-			for _, name := range [...]string{"Content-Type", "Content-Length", "Content-Encoding"} {
-				delete(h, name)
-			}
+			withoutContent(h)
 			w.WriteHeader(http.StatusNotModified)
 			return
 		}

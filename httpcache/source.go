@@ -28,6 +28,7 @@ type source struct {
 
 	old     *response // the entry that the load replaces
 	rec     *recorder
+	part    *part
 	renewed bool
 	whole   *response // the handler's answer, if it was complete
 	own     []edit    // headers that are for this caller alone
@@ -45,10 +46,13 @@ func (s *source) Load(ctx context.Context, load cache.Load[*response]) cache.Loa
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s.rec = newRecorder(s.w, s.cache.MaxEntry(), flushGrace, func(reason metrics.Reason) bool {
-		// A stream cannot answer a request for a part of it, and is no use to a refresh.
-		if !load.Stream(reason) || s.partial || s.background {
+		if !load.Stream(reason) || s.background {
 			cancel()
 			return false
+		}
+		if s.partial {
+			s.part = &part{ResponseWriter: s.w, r: s.r, cut: cancel}
+			s.rec.out = s.part
 		}
 		s.announce(reason)
 		return true
@@ -68,11 +72,14 @@ func (s *source) callHandler(r *http.Request) {
 	defer func() {
 		// A handler may abort when it is cut off. That was the cache's doing, and the
 		// caller is still owed an answer.
-		if state := s.rec.stop(); state == discarding || state == recording && errors.Is(r.Context().Err(), context.DeadlineExceeded) {
+		state := s.rec.stop()
+		late := state == recording && errors.Is(r.Context().Err(), context.DeadlineExceeded) && s.r.Context().Err() == nil
+		if late {
+			s.rec.state = discarding
+		}
+		if late || state == discarding || s.part != nil && s.part.done {
 			if value := recover(); value != nil && value != http.ErrAbortHandler { //nolint:errorlint // as net/http compares it
 				panic(value)
-			} else if value != nil {
-				s.rec.state = discarding
 			}
 		}
 	}()
@@ -86,8 +93,6 @@ func (s *source) reply(answer cache.Answer[*response]) {
 		reason = metrics.ResponseStatus
 	}
 	switch {
-	case s.rec.state == discarding:
-		s.bypass(s.w, s.r, s.next, reason)
 	case s.rec.state == passing:
 		s.rec.finish()
 	case s.whole == nil || s.shadow || reason != 0 && !s.partial && !s.renewed:

@@ -16,7 +16,8 @@ const (
 	Method                         // neither GET nor HEAD
 	RequestBody                    // a GET with a body
 	Upgrade                        // a protocol upgrade or a resumed event stream
-	Precondition                   // If-Match, If-Unmodified-Since, or a Range that is not of bytes
+	Precondition                   // If-Match or If-Unmodified-Since
+	Range                          // a Range that is not of bytes, or that has no entry and is not near the start
 	UncleanPath                    // a path with "//", "." or ".."
 	KeyTooLarge                    // a key over the limit
 	Unsupported                    // a message or value that cannot be encoded
@@ -54,7 +55,8 @@ var reasons = [NumReasons]reasonText{
 	Method:         {"method", "only GET and HEAD are cached"},
 	RequestBody:    {"request_body", "send the GET without a body"},
 	Upgrade:        {"upgrade", "take streams and upgrades out of the cached route"},
-	Precondition:   {"precondition", "send reads without If-Match and If-Unmodified-Since, and page by query rather than by Range"},
+	Precondition:   {"precondition", "send reads without If-Match and If-Unmodified-Since"},
+	Range:          {"range", "page by query rather than by Range, and leave files over MaxEntry out of cached routes"},
 	UncleanPath:    {"unclean_path", `ask for the path without "//", "." and ".."`},
 	KeyTooLarge:    {"key_too_large", "ignore the large header, or do not cache this request"},
 	Unsupported:    {"unsupported", "use protobuf messages, or a codec that can encode and decode the value"},
