@@ -49,7 +49,7 @@ func newService(t *testing.T, cfg cache.Config) *service {
 // cached reads id, and reports whether that was a hit.
 func (s *service) cached(id string) bool {
 	hit := true
-	s.values.Get(context.Background(), id, func(ctx context.Context) (string, error) {
+	_, _ = s.values.Get(context.Background(), id, func(ctx context.Context) (string, error) {
 		hit = false
 		cache.Tag(ctx, id)
 		return id, nil
@@ -92,7 +92,7 @@ func TestStatsAreTheSnapshot(t *testing.T) {
 	s := newService(t, cache.Config{})
 	s.cached("a")
 	s.cached("a")
-	s.SetMode(cache.Off)
+	_ = s.SetMode(cache.Off)
 	s.cached("a")
 	got, want := decode[metrics.Snapshot](t, s.send("GET", "/stats", ""), 200), s.Stats()
 	got.MemoryBytes = want.MemoryBytes // it is brought up to date in the background

@@ -25,7 +25,7 @@ func ExampleResource_Get() {
 	defer c.Close()
 	products, err := cache.NewResource[Product](c, "product", cache.Policy{TTL: time.Minute, Scope: keys.PerTenant})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	row := Product{"anvil", 9900}
@@ -65,7 +65,9 @@ func ExampleResource_GetMany() {
 	}
 	ctx := context.Background()
 	fmt.Println(names.GetMany(ctx, []string{"2", "9", "1", "2"}, load))
-	c.Invalidate(ctx, "product:1")
+	if err := c.Invalidate(ctx, "product:1"); err != nil {
+		log.Print(err)
+	}
 	fmt.Println(names.GetMany(ctx, []string{"1", "2", "9"}, load))
 	// Output:
 	// loading [2 9 1]
@@ -87,7 +89,9 @@ func ExampleResource_Explain() {
 func ExampleCache_SetMode() {
 	c, _ := cache.New(cache.Config{})
 	defer c.Close()
-	c.SetMode(cache.Shadow)
+	if err := c.SetMode(cache.Shadow); err != nil {
+		log.Print(err)
+	}
 
 	// The scope is wrong, as the value depends on the user.
 	greetings, _ := cache.NewResource[string](c, "greeting", cache.Policy{TTL: time.Minute, Scope: keys.PerTenant})
@@ -111,7 +115,7 @@ func TestAPriceOutlivesAnOutageByAnHour(t *testing.T) {
 			TTL: time.Minute, StaleIfError: time.Hour, Scope: keys.Public,
 			Jitter: cache.Never, EarlyRefresh: cache.Never, // for exact times
 		})
-		prices.Get(t.Context(), "42", func(context.Context) (int, error) { return 100, nil })
+		_, _ = prices.Get(t.Context(), "42", func(context.Context) (int, error) { return 100, nil })
 		down := func(context.Context) (int, error) { return 0, errors.New("down") }
 
 		time.Sleep(time.Hour) // returns at once

@@ -83,7 +83,7 @@ func TestShadowAnswersFromTheLoaderAlone(t *testing.T) {
 		p, down := hourly, errors.New("down")
 		p.StaleIfError = time.Hour
 		r := openResource[string](t, switchTo(t, c, cache.Shadow), p)
-		r.Get(atAcme, "1", yielding("anvil"))
+		_, _ = r.Get(atAcme, "1", yielding("anvil"))
 		for range 3 {
 			if _, err := r.Get(atAcme, "1", takingASecond("", down)); !errors.Is(err, down) {
 				t.Errorf("Get = %v, want the loader's error: no stale entry, deadline or breaker", err)

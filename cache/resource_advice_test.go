@@ -20,11 +20,11 @@ func TestARouteThatKeepsBypassingIsLoggedOnce(t *testing.T) {
 	c, log := loggedCache(t)
 	r := openResource[string](t, c, hourly)
 	for range 100 {
-		r.Get(atAcme, "1", yielding("anvil"))
+		_, _ = r.Get(atAcme, "1", yielding("anvil"))
 	}
 	bypass := func(times int) {
 		for range times {
-			r.Get(t.Context(), "1", yielding("anvil"))
+			_, _ = r.Get(t.Context(), "1", yielding("anvil"))
 		}
 	}
 	if bypass(90); log.Len() > 0 {

@@ -91,12 +91,12 @@ func TestGetManyFailsWholeButKeepsTheBatchesThatLoaded(t *testing.T) {
 func TestTagItemReachesOneItemAndTagTheBatch(t *testing.T) {
 	eachStack(t, func(t *testing.T, s *stack) {
 		c, ids := newCatalog(s, hourly), idList("1", "2", "9")
-		c.resource().GetMany(atAcme, ids, func(ctx context.Context, ids []string) (map[string]string, error) {
+		_, _ = c.resource().GetMany(atAcme, ids, func(ctx context.Context, ids []string) (map[string]string, error) {
 			cache.Tag(ctx, "batch")
 			return c.loadMany(ctx, ids)
 		})
 		for _, tag := range []string{"item:2", "item:9", "batch"} {
-			s.cache().Invalidate(t.Context(), tag)
+			_ = s.cache().Invalidate(t.Context(), tag)
 			c.wantMany(atAcme, ids, "anvil", "bell", "")
 		}
 		c.wantCalls(ids, idList("2"), idList("9"), idList("1"))
@@ -117,7 +117,7 @@ func TestItemTagsReachAnEnclosingLoad(t *testing.T) {
 	}
 	page()
 	for i, tag := range []string{"item:3", "item:1", "item:2"} { // a stranger, a miss, a hit
-		if s.cache().Invalidate(t.Context(), tag); page() != i+1 {
+		if _ = s.cache().Invalidate(t.Context(), tag); page() != i+1 {
 			t.Errorf("after %s the page was built %d times, want %d", tag, builds, i+1)
 		}
 	}
@@ -133,7 +133,7 @@ func TestGetAndGetManyCoalescePerID(t *testing.T) {
 			synctest.Wait()
 		}
 		start(func() {
-			r.Get(atAcme, "1", func(context.Context) (string, error) {
+			_, _ = r.Get(atAcme, "1", func(context.Context) (string, error) {
 				<-proceed
 				return "from Get", nil
 			})
@@ -163,10 +163,12 @@ func TestAWaiterTakesOverFromABatchWhoseCallerLeft(t *testing.T) {
 		r := c.resource()
 		ctx, cancel := context.WithTimeout(atAcme, time.Second)
 		defer cancel()
-		go r.GetMany(ctx, idList("1", "2"), func(ctx context.Context, _ []string) (map[string]string, error) {
-			<-ctx.Done()
-			return nil, nil // which must not be taken for not found
-		})
+		go func() {
+			_, _ = r.GetMany(ctx, idList("1", "2"), func(ctx context.Context, _ []string) (map[string]string, error) {
+				<-ctx.Done()
+				return nil, nil // which must not be taken for not found
+			})
+		}()
 		synctest.Wait()
 		c.wantMany(atAcme, idList("2", "1"), "bell", "anvil")
 	})

@@ -20,7 +20,7 @@ import (
 func storedCopy[T any](s *stack, value T, cfg ...cache.ResourceConfig[T]) T {
 	s.t.Helper()
 	r, id := resourceOn(s, hourly, cfg...), reflect.TypeFor[T]().String()
-	r().Get(atAcme, id, yielding(value))
+	_, _ = r().Get(atAcme, id, yielding(value))
 	got, err := r().Get(atAcme, id, func(context.Context) (zero T, _ error) { return zero, errors.New("not stored") })
 	if err != nil {
 		s.t.Fatalf("%T: %v", value, err)
@@ -122,7 +122,7 @@ func decodesPerHit[T any](t *testing.T, value T, clone func(T) T) (decodes int) 
 			return value, err
 		},
 	})
-	r.Get(atAcme, "1", yielding(value))
+	_, _ = r.Get(atAcme, "1", yielding(value))
 	decodes = 0
 	if got, err := r.Get(atAcme, "1", nil); err != nil || !reflect.DeepEqual(got, value) {
 		t.Errorf("Get = %v, %v, want %v", got, err, value)

@@ -52,7 +52,7 @@ func TestResourceAgreesWithAPlainMap(t *testing.T) {
 				c.delete(ctx, id)
 				delete(held, [2]string{tenant, id})
 			case 7:
-				s.cache().Invalidate(ctx, "item:"+id)
+				_ = s.cache().Invalidate(ctx, "item:"+id)
 				forget(id)
 			case 8:
 				c.delete(t.Context(), id)

@@ -43,46 +43,46 @@ func TestStatsCountAScriptedRun(t *testing.T) {
 				t.Fatalf("after %s:\ngot  %+v\nwant %+v", step, got.Counts, want)
 			}
 		}
-		r.Get(atAcme, "1", yielding("anvil"))
+		_, _ = r.Get(atAcme, "1", yielding("anvil"))
 		counted("a miss", &want.Misses, &want.Loads)
-		r.Get(atAcme, "1", nil)
+		_, _ = r.Get(atAcme, "1", nil)
 		counted("a hit", &want.MemoryHits)
 		r.Explain(atAcme, "1")
 		counted("an explanation")
-		r.Get(t.Context(), "1", yielding("anvil"))
+		_, _ = r.Get(t.Context(), "1", yielding("anvil"))
 		want.Bypasses[metrics.NoIdentity]++
 		counted("a bypass")
-		r.Get(atAcme, "9", takingASecond("", cache.ErrNotFound))
-		r.Get(atAcme, "9", nil)
+		_, _ = r.Get(atAcme, "9", takingASecond("", cache.ErrNotFound))
+		_, _ = r.Get(atAcme, "9", nil)
 		counted("a not-found and its hit", &want.Misses, &want.Loads, &want.MemoryHits, &want.NegativeHits)
-		r.Get(atAcme, "skipped", func(ctx context.Context) (string, error) { return strconv.FormatBool(cache.Skip(ctx)), nil })
+		_, _ = r.Get(atAcme, "skipped", func(ctx context.Context) (string, error) { return strconv.FormatBool(cache.Skip(ctx)), nil })
 		want.Refused[metrics.Skipped]++
 		counted("a refusal", &want.Misses, &want.Loads)
 
-		go r.Get(atAcme, "2", takingASecond("bell", nil))
+		go func() { _, _ = r.Get(atAcme, "2", takingASecond("bell", nil)) }()
 		synctest.Wait()
 		if n := c.Stats().ActiveFlights; n != 1 {
 			t.Errorf("%d active flights, want 1", n)
 		}
-		r.Get(atAcme, "2", nil)
+		_, _ = r.Get(atAcme, "2", nil)
 		synctest.Wait()
 		counted("two callers", &want.Misses, &want.Loads, &want.Coalesced)
 
 		time.Sleep(p.TTL)
-		r.Get(atAcme, "1", down)
+		_, _ = r.Get(atAcme, "1", down)
 		counted("a failure that a stale entry covers", &want.StaleHits, &want.Loads, &want.LoadFailures)
-		r.Get(atAcme, "1", yielding("anvil"))
+		_, _ = r.Get(atAcme, "1", yielding("anvil"))
 		counted("a refresh", &want.Misses, &want.Loads, &want.Compared)
-		r.Get(atAcme, "2", yielding("bolt"))
+		_, _ = r.Get(atAcme, "2", yielding("bolt"))
 		counted("a refresh that found a change", &want.Misses, &want.Loads, &want.Compared, &want.Diverged)
 
 		for _, id := range idList("x", "x", "y") {
-			r.Get(atAcme, id, down)
+			_, _ = r.Get(atAcme, id, down)
 			counted("a failure", &want.Failures, &want.Loads, &want.LoadFailures)
 		}
-		r.Get(atAcme, "z", nil)
+		_, _ = r.Get(atAcme, "z", nil)
 		counted("an open circuit", &want.Failures, &want.Shed)
-		c.Invalidate(t.Context(), "a", "b")
+		_ = c.Invalidate(t.Context(), "a", "b")
 		got := c.Stats()
 		if got.OpenKeys != 1 || got.OpenCircuits != 1 || got.Invalidations != 2 || got.ActiveFlights != 0 || got.Redis != nil || got.Namespace != "shop" {
 			t.Errorf("got %+v", got)
@@ -96,8 +96,8 @@ func TestStatsCountAnEarlyRefreshAndSumTheRoutes(t *testing.T) {
 		eager.EarlyRefresh = 1e18
 		hot, _ := cache.NewResource[string](c, "hot", eager)
 		for _, r := range []*cache.Resource[string]{hot, openResource[string](t, c, hourly)} {
-			r.Get(atAcme, "1", takingASecond("anvil", nil))
-			r.Get(atAcme, "1", takingASecond("anvil", nil))
+			_, _ = r.Get(atAcme, "1", takingASecond("anvil", nil))
+			_, _ = r.Get(atAcme, "1", takingASecond("anvil", nil))
 		}
 		got := c.Stats()
 		if got.Routes["hot"].EarlyRefreshes != 1 || got.Routes["product"].Loads != 1 || got.EarlyRefreshes != 1 || got.Loads != 3 {
@@ -112,7 +112,7 @@ func TestStatsShowMemoryAndEvictions(t *testing.T) {
 		c := openCache(t, cache.Config{MaxMemory: limit})
 		r := openResource[[]string](t, c, hourly)
 		for i := range n {
-			r.Get(atAcme, strconv.Itoa(i), yielding(idList(strings.Repeat("x", size))))
+			_, _ = r.Get(atAcme, strconv.Itoa(i), yielding(idList(strings.Repeat("x", size))))
 			synctest.Wait()
 		}
 		got := c.Stats()
@@ -126,8 +126,8 @@ func TestStatsListTheKeysRebuiltMost(t *testing.T) {
 	c := openCache(t, cache.Config{})
 	r := openResource[string](t, c, hourly)
 	rebuild := func(ctx context.Context, id string) {
-		r.Get(ctx, id, yielding("value"))
-		r.Delete(ctx, id)
+		_, _ = r.Get(ctx, id, yielding("value"))
+		_ = r.Delete(ctx, id)
 	}
 	for i := range 100 {
 		rebuild(atAcme, "hot")
@@ -156,7 +156,7 @@ func TestStatsCountWhatRedisDid(t *testing.T) {
 	c.wantMany(atAcme, idList("1", "2"), "anvil", "bell")
 	r := c.resource()
 	before := s.current.Stats().Redis
-	r.GetMany(atAcme, idList("1", "2"), nil)
+	_, _ = r.GetMany(atAcme, idList("1", "2"), nil)
 	got := s.current.Stats()
 	want := metrics.Redis{Breaker: "closed", Pipelines: before.Pipelines + 1, Commands: before.Commands + 2, LogLag: got.Redis.LogLag}
 	if got.RedisHits != 2 || *got.Redis != want || want.LogLag <= 0 || want.LogLag > time.Minute {
@@ -186,15 +186,15 @@ func TestStatsShowAFrozenRedis(t *testing.T) {
 	r := openResource[string](t, c, hourly)
 	server.Freeze()
 	defer server.Thaw()
-	r.Get(atAcme, "1", yielding("anvil"))
-	c.Invalidate(t.Context(), "a", "b")
+	_, _ = r.Get(atAcme, "1", yielding("anvil"))
+	_ = c.Invalidate(t.Context(), "a", "b")
 	if got := c.Stats().Redis; got.Timeouts != 2 || got.PendingInvalidations != 2 {
 		t.Errorf("got %+v", got)
 	}
 	reads := 0
 	pollUntil(t, "the breaker opens, writes are dropped and the log lags", func() bool {
 		reads++
-		r.Get(atAcme, strconv.Itoa(reads), yielding("value"))
+		_, _ = r.Get(atAcme, strconv.Itoa(reads), yielding("value"))
 		got := c.Stats().Redis
 		return got.Breaker == "open" && got.DroppedWrites > 0 && got.LogLag > 100*time.Millisecond
 	})
@@ -208,7 +208,7 @@ func TestStatsCountErrorsFromRedis(t *testing.T) {
 	if err := server.Client(t).Do(t.Context(), "acl", "setuser", "default", "-set").Err(); err != nil {
 		t.Fatal(err)
 	}
-	openResource[string](t, c, hourly).Get(atAcme, "1", yielding("anvil"))
+	_, _ = openResource[string](t, c, hourly).Get(atAcme, "1", yielding("anvil"))
 	pollUntil(t, "the refused write is counted", func() bool { return c.Stats().Redis.Errors == 1 })
 }
 
@@ -217,9 +217,9 @@ func TestStatsCountAWaitForAnotherInstance(t *testing.T) {
 	p.Lock = true
 	holder, waiter := openCache(t, cache.Config{Redis: server.Client(t)}), openCache(t, cache.Config{Redis: server.Client(t)})
 	var waiting sync.WaitGroup
-	openResource[string](t, holder, p).Get(atAcme, "1", func(context.Context) (string, error) {
+	_, _ = openResource[string](t, holder, p).Get(atAcme, "1", func(context.Context) (string, error) {
 		r := openResource[string](t, waiter, p)
-		waiting.Go(func() { r.Get(atAcme, "1", yielding("loaded again")) })
+		waiting.Go(func() { _, _ = r.Get(atAcme, "1", yielding("loaded again")) })
 		pollUntil(t, "the other instance waits", func() bool { return waiter.Stats().LockWaits > 0 })
 		return "anvil", nil
 	})
@@ -247,10 +247,10 @@ func TestARecorderHearsEachReadAndLoad(t *testing.T) {
 		log := new(eventLog)
 		c := openCache(t, cache.Config{Metrics: log})
 		r := openResource[string](t, c, hourly)
-		r.Get(atAcme, "1", takingASecond("anvil", nil))
-		r.Get(atAcme, "2", takingASecond("", errors.New("down")))
-		r.Get(atAcme, "1", nil)
-		r.Get(t.Context(), "1", yielding("anvil"))
+		_, _ = r.Get(atAcme, "1", takingASecond("anvil", nil))
+		_, _ = r.Get(atAcme, "2", takingASecond("", errors.New("down")))
+		_, _ = r.Get(atAcme, "1", nil)
+		_, _ = r.Get(t.Context(), "1", yielding("anvil"))
 		want := []metrics.Event{
 			{Kind: metrics.Load, Duration: time.Second, Size: len(`"anvil"`), Batch: 1},
 			{Kind: metrics.Read, Status: metrics.Miss},

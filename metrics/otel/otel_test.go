@@ -101,9 +101,9 @@ func TestInstrumentsSayWhatTheCachesDid(t *testing.T) {
 		for range 2 {
 			c := newCache(t, cache.Config{Metrics: recorder})
 			r := newResource(t, c, "caf\xe9", public)
-			r.Get(t.Context(), "1", loadIn(2*time.Second))
+			_, _ = r.Get(t.Context(), "1", loadIn(2*time.Second))
 			time.Sleep(5 * time.Second)
-			r.Get(t.Context(), "1", loadIn(0))
+			_, _ = r.Get(t.Context(), "1", loadIn(0))
 			c.Close()
 		}
 		got := collect(t, reader)
@@ -124,15 +124,15 @@ func TestEveryFigureIsAnInstrument(t *testing.T) {
 	c := newCache(t, cache.Config{Metrics: recorder, Redis: redistest.New(t).Client(t)})
 	r := newResource(t, c, "product", public)
 	for _, id := range []string{"1", "1", "skipped"} {
-		r.Get(t.Context(), id, func(ctx context.Context) (string, error) {
+		_, _ = r.Get(t.Context(), id, func(ctx context.Context) (string, error) {
 			if id == "skipped" {
 				cache.Skip(ctx)
 			}
 			return id, nil
 		})
 	}
-	c.SetMode(cache.Off)
-	r.Get(t.Context(), "1", loadIn(0))
+	_ = c.SetMode(cache.Off)
+	_, _ = r.Get(t.Context(), "1", loadIn(0))
 	recorder.Record(t.Context(), metrics.Event{Kind: metrics.LockWait})
 	recorder.Record(t.Context(), metrics.Event{Kind: metrics.RedisCall})
 

@@ -64,7 +64,7 @@ func TestTheSpanSaysWhatTheCacheDid(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newResource(t, newCache(t, cache.Config{}), "product", cache.Policy{TTL: time.Hour, EarlyRefresh: cache.Never})
 		get := func(ctx context.Context) {
-			r.Get(keys.NewContext(ctx, keys.Identity{Tenant: "acme", User: "ann"}), "42", loadIn(time.Second))
+			_, _ = r.Get(keys.NewContext(ctx, keys.Identity{Tenant: "acme", User: "ann"}), "42", loadIn(time.Second))
 		}
 		miss := traced(t, get)
 		wantAttributes(t, miss, map[string]string{"status": "miss"})
@@ -88,10 +88,10 @@ func TestTheSpanSaysWhatTheCacheDid(t *testing.T) {
 func TestNestedReadsDoNotHideTheOuterOne(t *testing.T) {
 	c := newCache(t, cache.Config{})
 	inner := newResource(t, c, "product", public)
-	inner.Get(t.Context(), "1", loadIn(0))
+	_, _ = inner.Get(t.Context(), "1", loadIn(0))
 	page := func(r *cache.Resource[string]) request {
 		return traced(t, func(ctx context.Context) {
-			r.Get(ctx, "home", func(ctx context.Context) (string, error) { return inner.Get(ctx, "1", loadIn(0)) })
+			_, _ = r.Get(ctx, "home", func(ctx context.Context) (string, error) { return inner.Get(ctx, "1", loadIn(0)) })
 		})
 	}
 	wantAttributes(t, page(newResource(t, c, "page", public)),
@@ -113,8 +113,8 @@ func TestALargeBatchMakesCountsAndASpanPerCall(t *testing.T) {
 		}
 		return values, nil
 	}
-	r.GetMany(t.Context(), ids[:1200], load)
-	req := traced(t, func(ctx context.Context) { r.GetMany(ctx, ids, load) })
+	_, _ = r.GetMany(t.Context(), ids[:1200], load)
+	req := traced(t, func(ctx context.Context) { _, _ = r.GetMany(ctx, ids, load) })
 	wantAttributes(t, req, map[string]string{"reads.memory_hit": "1200", "reads.miss": "1000"})
 	loads := req.children("corral.load")
 	if len(loads) != 2 || len(req.Attributes()) != 7 || req.DroppedAttributes() != 0 {
@@ -128,7 +128,7 @@ func TestASpanHasABoundedNumberOfChildren(t *testing.T) {
 	req := traced(t, func(ctx context.Context) {
 		var callers sync.WaitGroup
 		for i := range 100 {
-			callers.Go(func() { r.Get(ctx, strconv.Itoa(i), loadIn(0)) })
+			callers.Go(func() { _, _ = r.Get(ctx, strconv.Itoa(i), loadIn(0)) })
 		}
 		callers.Wait()
 	})
@@ -140,14 +140,14 @@ func TestASpanHasABoundedNumberOfChildren(t *testing.T) {
 
 func TestALongSpanKeepsItsCountsWhileOthersComeAndGo(t *testing.T) {
 	r := newResource(t, newCache(t, cache.Config{}), "product", public)
-	r.Get(t.Context(), "1", loadIn(0))
+	_, _ = r.Get(t.Context(), "1", loadIn(0))
 	others := sdktrace.NewTracerProvider().Tracer("test")
 	req := traced(t, func(ctx context.Context) {
 		for range 3 {
-			r.Get(ctx, "1", nil)
+			_, _ = r.Get(ctx, "1", nil)
 			for range 4000 {
 				ctx, span := others.Start(t.Context(), "other")
-				r.Get(ctx, "1", nil)
+				_, _ = r.Get(ctx, "1", nil)
 				span.End()
 			}
 		}
@@ -160,10 +160,10 @@ func TestAFailedBackgroundRefreshShowsAfterItsRequest(t *testing.T) {
 		policy := public
 		policy.StaleWhileRevalidate, policy.Background = time.Hour, true
 		r := newResource(t, newCache(t, cache.Config{}), "product", policy)
-		r.Get(t.Context(), "1", loadIn(0))
+		_, _ = r.Get(t.Context(), "1", loadIn(0))
 		time.Sleep(policy.TTL)
 		req := traced(t, func(ctx context.Context) {
-			r.Get(ctx, "1", func(context.Context) (string, error) {
+			_, _ = r.Get(ctx, "1", func(context.Context) (string, error) {
 				time.Sleep(time.Second)
 				return "", errors.New("down")
 			})
@@ -187,7 +187,7 @@ func TestWaitsForRedisAndForALockShowInTheTrace(t *testing.T) {
 	var holding sync.WaitGroup
 	defer holding.Wait()
 	holding.Go(func() {
-		holder.Get(t.Context(), "1", func(context.Context) (string, error) {
+		_, _ = holder.Get(t.Context(), "1", func(context.Context) (string, error) {
 			close(locked)
 			for deadline := time.Now().Add(10 * time.Second); waiter.Stats().LockWaits == 0 && time.Now().Before(deadline); {
 				time.Sleep(time.Millisecond)
@@ -196,7 +196,7 @@ func TestWaitsForRedisAndForALockShowInTheTrace(t *testing.T) {
 		})
 	})
 	<-locked
-	req := traced(t, func(ctx context.Context) { r.Get(ctx, "1", loadIn(0)) })
+	req := traced(t, func(ctx context.Context) { _, _ = r.Get(ctx, "1", loadIn(0)) })
 	wantAttributes(t, req, map[string]string{"status": "redis_hit"})
 	if redis, lock := len(req.children("corral.redis.wait")), len(req.children("corral.lock.wait")); redis == 0 || lock != 1 {
 		t.Errorf("%d waits for Redis and %d for the lock, want some and 1", redis, lock)

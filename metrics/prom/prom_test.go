@@ -50,7 +50,7 @@ func reader(t testing.TB, c *cache.Cache, name string, loadTime time.Duration) f
 		time.Sleep(loadTime)
 		return "value", nil
 	}
-	return func() { r.Get(context.Background(), "1", load) }
+	return func() { _, _ = r.Get(context.Background(), "1", load) }
 }
 
 func scrape(t *testing.T, reg *prometheus.Registry) string {
@@ -191,7 +191,7 @@ func TestCachesShareARegistry(t *testing.T) {
 func TestTheLagOfTwoCachesIsTheWorseOne(t *testing.T) {
 	reg := prometheus.NewRegistry()
 	for _, lag := range []time.Duration{3 * time.Second, 2 * time.Second} {
-		prom.New(reg).Attach("shop", func() metrics.Snapshot { return metrics.Snapshot{Redis: &metrics.Redis{LogLag: lag}} })
+		_, _ = prom.New(reg).Attach("shop", func() metrics.Snapshot { return metrics.Snapshot{Redis: &metrics.Redis{LogLag: lag}} })
 	}
 	wantLines(t, reg, `corral_log_lag_seconds{cache="shop"} 3`)
 }
