@@ -107,7 +107,8 @@ func (c *Client) describe(read *cache.Request, call *invocation) *cache.Request 
 		bypass(read, metrics.Unsupported)
 		return read
 	}
-	read.Key = append(read.Key, c.connections.keyOf(call.cc)...)
+	conn := c.connections.find(call.cc)
+	read.Key, read.Backend = append(read.Key, conn.key...), conn.target
 	read.Key.Add(keys.Plain, "reply", string(reply.ProtoReflect().Descriptor().FullName()))
 	for _, opt := range call.opts {
 		switch opt := opt.(type) {

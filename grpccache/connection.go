@@ -14,24 +14,29 @@ import (
 	"github.com/corralcache/corral/keys"
 )
 
-// connections holds the part of a key that each live connection contributes.
+// connections remembers what has been worked out about each live connection.
 type connections struct {
 	principal string
-	keys      sync.Map // weak.Pointer[grpc.ClientConn] to keys.Key
+	known     sync.Map // weak.Pointer[grpc.ClientConn] to *connection
 }
 
-func (c *connections) keyOf(cc *grpc.ClientConn) keys.Key {
+type connection struct {
+	target string
+	key    keys.Key // its part of every key
+}
+
+func (c *connections) find(cc *grpc.ClientConn) *connection {
 	if cc == nil {
-		return nil
+		return &connection{}
 	}
 	handle := weak.Make(cc)
-	key, known := c.keys.Load(handle)
+	conn, known := c.known.Load(handle)
 	if !known {
-		if key, known = c.keys.LoadOrStore(handle, c.newKey(cc)); !known {
-			runtime.AddCleanup(cc, c.keys.Delete, any(handle))
+		if conn, known = c.known.LoadOrStore(handle, &connection{cc.CanonicalTarget(), c.newKey(cc)}); !known {
+			runtime.AddCleanup(cc, c.known.Delete, any(handle))
 		}
 	}
-	return key.(keys.Key)
+	return conn.(*connection)
 }
 
 // newKey reads the dial options by reflection, since gRPC shows an interceptor none of
