@@ -1,0 +1,2 @@
+// Package measure times contenders in alternation, and compares them in pairs.
+package measure

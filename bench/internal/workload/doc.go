@@ -1,0 +1,3 @@
+// Package workload defines the requests that every contender gets, and the answers
+// that it must give.
+package workload
