@@ -114,7 +114,7 @@ func (s *store) Get(ctx context.Context, req *testpb.Request) (*testpb.Reply, er
 	if h := s.handler.Load(); h != nil {
 		return (*h)(ctx, req)
 	}
-	return &testpb.Reply{Text: fmt.Sprint("v", n), Secret: "secret"}, nil
+	return &testpb.Reply{Text: fmt.Sprint("v", n), Secret: "secret", Data: make([]byte, 512)}, nil // large enough for StoredBytes
 }
 
 func (s *store) Put(ctx context.Context, req *testpb.Request) (*testpb.Reply, error) {

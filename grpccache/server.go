@@ -3,12 +3,9 @@ package grpccache
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/corralcache/corral/cache"
@@ -90,7 +87,7 @@ func (m *method) serve(ctx context.Context, id keys.Identity, req any, handler g
 	}
 
 	stored, sending := answer.Value, envelopeOf(&answer)
-	if _, copies := stream.(nativeStream); !copies {
+	if _, copies := stream.(nativeStream); !copies && stream != nil {
 		sending = sending.clone()
 	}
 	if sending.compressor != "" {
@@ -128,30 +125,6 @@ func (m *method) incomingRequest(ctx context.Context, id keys.Identity, req any,
 		bypass(read, m.headers.AddClientCert(&read.Key, cert))
 	}
 	return read
-}
-
-func incoming(ctx context.Context) metadata.MD {
-	md, _ := metadata.FromIncomingContext(ctx)
-	return md
-}
-
-// contentSubtype returns the name of the call's codec, or "" for protobuf.
-func contentSubtype(md metadata.MD) string {
-	if types := md["content-type"]; len(types) > 0 {
-		if name := strings.TrimLeft(strings.TrimPrefix(types[0], "application/grpc"), "+;"); name != "proto" {
-			return name
-		}
-	}
-	return ""
-}
-
-func clientCert(ctx context.Context) []byte {
-	if p, ok := peer.FromContext(ctx); ok {
-		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
-			return info.State.PeerCertificates[0].Raw
-		}
-	}
-	return nil
 }
 
 // setOn gives the metadata to a stream, which may be nil. That fails only where it

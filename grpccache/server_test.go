@@ -20,10 +20,12 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/stats"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/corralcache/corral/cache"
 	"github.com/corralcache/corral/grpccache"
 	"github.com/corralcache/corral/internal/testpb"
+	"github.com/corralcache/corral/internal/testtool"
 	"github.com/corralcache/corral/keys"
 )
 
@@ -178,4 +180,19 @@ func TestMemoryIsCountedAsTheDecodedMessageTakesIt(t *testing.T) {
 			t.Errorf("%s replies hold %d bytes and count as %d", name, held, counted)
 		}
 	}
+}
+
+func TestACredentialIsKnownInAnySpelling(t *testing.T) {
+	server := must(grpccache.NewServer(newCache(t, cache.Config{}), caching(minute)))
+	ctx := metadata.NewIncomingContext(t.Context(), metadata.MD{"Authorization": {"token"}})
+	equal(t, "the reason", server.Explain(ctx, get, new(testpb.Request)).Reason.String(), "credentials")
+}
+
+func TestAHitAllocatesNothingButItsMessage(t *testing.T) {
+	testtool.SkipAllocationCounts(t)
+	reply, req := catalogue(1), &testpb.Request{Id: "a"}
+	intercept, handler := onServer(newCache(t, cache.Config{}), caching(minute)), returning(reply, nil)
+	ctx := metadata.NewIncomingContext(t.Context(), metadata.Pairs(":authority", "store", "user-agent", "grpc-go"))
+	equal(t, "allocations", testing.AllocsPerRun(100, func() { must(intercept(ctx, req, getInfo, handler)) }),
+		testing.AllocsPerRun(100, func() { proto.Clone(reply) }))
 }

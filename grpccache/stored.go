@@ -15,8 +15,11 @@ import (
 	"github.com/corralcache/corral/keys"
 )
 
-// StoredBytes returns a server option that sends hits as they are stored, neither
-// copied nor encoded. It needs [Codec], and without it saves nothing.
+// worthSkipping is the size below which copying a reply costs less than avoiding it.
+const worthSkipping = 512
+
+// StoredBytes returns a server option that sends hits of 512 bytes or more as they are
+// stored, neither copied nor encoded. It needs [Codec], and without it saves nothing.
 //
 // It takes the server's outermost unary interceptors, in order, the cache's among
 // them. It is a [grpc.UnaryInterceptor], so a server cannot have both, and those of
@@ -28,7 +31,7 @@ import (
 // to typed messages for good. The stand-in is a [proto.Message], and edits made through
 // that interface are sent, but it is not of the generated type. So do not use the
 // option with an interceptor that tests for that type and edits by something other
-// than the call, such as the time or a feature flag.
+// than the caller and the reply, such as the time, a feature flag or a network address.
 func StoredBytes(interceptors ...grpc.UnaryServerInterceptor) grpc.ServerOption {
 	interceptors = slices.Clone(interceptors)
 	return grpc.UnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
@@ -75,6 +78,9 @@ func (w *witness) slot(mark uint64) *atomic.Uint64 {
 
 // standIn returns what may take the place of a hit's message, or nil.
 func (m *method) standIn(ctx context.Context, id keys.Identity, md metadata.MD, stored *response) *standIn {
+	if len(stored.body) < worthSkipping {
+		return nil
+	}
 	place, ok := ctx.Value(trialKey{}).(*atomic.Pointer[trial])
 	if !ok || m.witness.edited.Load() || contentSubtype(md) != "" {
 		return nil
