@@ -81,7 +81,7 @@ type pager struct {
 func newPager(be *backend) (pager, grpccache.Config) {
 	cfg := grpccache.Config{Identify: keys.FromContext, Methods: []grpccache.Method{{Name: method, Policy: be.policy}}}
 	for i := 1; i < be.routes; i++ {
-		cfg.Methods = append(cfg.Methods, grpccache.Method{Name: fmt.Sprint(method, i), Policy: be.policy})
+		cfg.Methods = append(cfg.Methods, grpccache.Method{Name: fmt.Sprint("/unregistered.Service/Method", i), Policy: be.policy})
 	}
 	return pager{be, workload.Page("", be.size*99/100).Products}, cfg // a little under, to fit MaxEntry
 }

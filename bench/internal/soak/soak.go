@@ -31,7 +31,7 @@ const (
 	shortest  = 30 * time.Second
 
 	// These pauses hold the load to about half a core.
-	readEvery  = 6 * time.Millisecond
+	readEvery  = 4 * time.Millisecond
 	writeEvery = 20 * time.Millisecond
 
 	maxLag = 2 * time.Second
