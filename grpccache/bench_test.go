@@ -89,9 +89,9 @@ func serveBenchmark(name string) {
 	reply, s := benchmarkReplies[size], new(store)
 	s.handle(func(context.Context, *testpb.Request) (*testpb.Reply, error) { return reply, nil })
 	var opts []grpc.ServerOption
-	cached := func() grpc.UnaryServerInterceptor {
+	cached := func() *grpccache.Server {
 		c := must(cache.New(cache.Config{Logger: slog.New(slog.DiscardHandler)}))
-		return onServer(c, grpccache.Config{Methods: []grpccache.Method{{Name: get, Policy: minute}}})
+		return must(grpccache.NewServer(c, grpccache.Config{Methods: []grpccache.Method{{Name: get, Policy: minute}}}))
 	}
 	switch encoded := must(proto.Marshal(reply)); mode {
 	case "unmarshal": // the least that a cache of bytes does: it has not even a key
@@ -100,9 +100,9 @@ func serveBenchmark(name string) {
 			return decoded, proto.Unmarshal(encoded, decoded)
 		}))
 	case "default":
-		opts = append(opts, grpc.UnaryInterceptor(cached()))
+		opts = append(opts, grpc.UnaryInterceptor(cached().Intercept))
 	case "codec":
-		opts = append(opts, grpccache.StoredBytes(cached()), grpc.ForceServerCodecV2(grpccache.Codec()))
+		opts = append(opts, cached().StoredBytes(), grpc.ForceServerCodecV2(grpccache.Codec()))
 	}
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	fmt.Println(listener.Addr())

@@ -12,7 +12,7 @@ import (
 )
 
 // Codec returns the protobuf codec that is registered now, extended to send the bytes
-// of [StoredBytes] as they are. Pass it to [encoding.RegisterCodecV2] in an init
+// of [Server.StoredBytes] as they are. Pass it to [encoding.RegisterCodecV2] in an init
 // function, or to grpc.ForceServerCodecV2 if the server speaks nothing but protobuf.
 func Codec() encoding.CodecV2 { return codec{encoding.GetCodecV2(protocodec.Name)} }
 
@@ -29,7 +29,7 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 }
 
 // A standIn is a reply that has not been copied yet. Whatever looks into it, be that
-// an interceptor or another codec, gets a copy, which is then what is sent.
+// a stats handler or another codec, gets a copy, which is then what is sent.
 type standIn struct {
 	stored *response
 	copy   atomic.Pointer[proto.Message]

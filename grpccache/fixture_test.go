@@ -114,7 +114,7 @@ func (s *store) Get(ctx context.Context, req *testpb.Request) (*testpb.Reply, er
 	if h := s.handler.Load(); h != nil {
 		return (*h)(ctx, req)
 	}
-	return &testpb.Reply{Text: fmt.Sprint("v", n), Secret: "secret", Data: make([]byte, 512)}, nil // large enough for StoredBytes
+	return &testpb.Reply{Text: fmt.Sprint("v", n), Secret: "secret"}, nil
 }
 
 func (s *store) Put(ctx context.Context, req *testpb.Request) (*testpb.Reply, error) {
@@ -172,7 +172,7 @@ var placements = map[string]placement{
 		return start(t, s.server(grpc.ChainUnaryInterceptor(recovery, onServer(c, cfg))))()
 	},
 	"stored bytes": func(t *testing.T, s *store, c *cache.Cache, cfg grpccache.Config) *grpc.ClientConn {
-		return start(t, s.server(grpccache.StoredBytes(recovery, onServer(c, cfg)), grpc.ForceServerCodecV2(grpccache.Codec())))()
+		return start(t, s.server(must(grpccache.NewServer(c, cfg)).StoredBytes(), grpc.ChainUnaryInterceptor(recovery), grpc.ForceServerCodecV2(grpccache.Codec())))()
 	},
 	"client": func(t *testing.T, s *store, c *cache.Cache, cfg grpccache.Config) *grpc.ClientConn {
 		return start(t, s.server(grpc.UnaryInterceptor(recovery)))(onClient(c, cfg))

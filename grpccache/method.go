@@ -38,7 +38,6 @@ type method struct {
 
 	// replyType is what a server's handler returns: by its descriptor, until a load shows.
 	replyType atomic.Pointer[protoreflect.MessageType]
-	witness   witness
 }
 
 // methods are an interceptor's methods, by full name.

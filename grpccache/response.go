@@ -3,7 +3,6 @@ package grpccache
 import (
 	"errors"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -37,7 +36,6 @@ type response struct {
 	body     []byte
 	message  proto.Message // body, decoded: a copy costs half as much as decoding again
 	size     int
-	serial   uint64 // tells it from every other response
 
 	lastSent atomic.Pointer[sent]
 }
@@ -104,7 +102,7 @@ func readMD(in *record.Reader) metadata.MD {
 
 // hold decodes the body into a message that no caller ever sees.
 func (r *response) hold(messageType protoreflect.MessageType) error {
-	r.message, r.serial = messageType.New().Interface(), rand.Uint64()
+	r.message = messageType.New().Interface()
 	if err := proto.Unmarshal(r.body, r.message); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package grpccache
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -25,9 +26,13 @@ func UnaryServerInterceptor(c *cache.Cache, cfg Config) (grpc.UnaryServerInterce
 
 // A Server is a server's interceptor that can also explain itself. It is safe for
 // concurrent use.
-type Server struct{ methods methods }
+type Server struct {
+	methods   methods
+	outermost atomic.Bool // installed by StoredBytes
+}
 
-// NewServer is [UnaryServerInterceptor], for those who need [Server.Explain].
+// NewServer is [UnaryServerInterceptor], for those who need [Server.Explain] or
+// [Server.StoredBytes].
 func NewServer(c *cache.Cache, cfg Config) (*Server, error) {
 	if cfg.Principal != "" {
 		return nil, errors.New("grpccache: Config.Principal is for a client: remove it")
@@ -36,7 +41,7 @@ func NewServer(c *cache.Cache, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{all}, nil
+	return &Server{methods: all}, nil
 }
 
 // Explain says how a call with the context's identity and incoming metadata would be
@@ -49,7 +54,15 @@ func (s *Server) Explain(ctx context.Context, fullMethod string, req any) cache.
 }
 
 // Intercept is a [grpc.UnaryServerInterceptor].
-func (s *Server) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+func (s *Server) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if s.outermost.Load() {
+		return nil, errChained
+	}
+	return s.intercept(ctx, req, info, handler, false)
+}
+
+// intercept answers hits with a stand-in if nothing outside it will look at the reply.
+func (s *Server) intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler, outermost bool) (reply any, err error) {
 	m := s.methods.find(info.FullMethod)
 	if m == nil {
 		return handler(ctx, req)
@@ -59,7 +72,7 @@ func (s *Server) Intercept(ctx context.Context, req any, info *grpc.UnaryServerI
 	case err != nil:
 		return nil, err
 	case m.reads != nil:
-		return m.serve(ctx, id, req, handler)
+		return m.serve(ctx, id, req, handler, outermost)
 	}
 	err = m.write(ctx, id, req, func() (err error) {
 		reply, err = handler(ctx, req)
@@ -68,7 +81,7 @@ func (s *Server) Intercept(ctx context.Context, req any, info *grpc.UnaryServerI
 	return reply, err
 }
 
-func (m *method) serve(ctx context.Context, id keys.Identity, req any, handler grpc.UnaryHandler) (any, error) {
+func (m *method) serve(ctx context.Context, id keys.Identity, req any, handler grpc.UnaryHandler, outermost bool) (any, error) {
 	md, stream := incoming(ctx), grpc.ServerTransportStreamFromContext(ctx)
 	read := m.incomingRequest(ctx, id, req, md)
 	defer read.Release()
@@ -97,8 +110,8 @@ func (m *method) serve(ctx context.Context, id keys.Identity, req any, handler g
 	if stored.notFound {
 		return nil, stored.err()
 	}
-	if standIn := m.standIn(ctx, id, md, stored); standIn != nil {
-		return standIn, nil
+	if outermost && contentSubtype(md) == "" {
+		return &standIn{stored: stored}, nil
 	}
 	return proto.Clone(stored.message), nil
 }

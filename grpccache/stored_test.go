@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/grpc/status"
 
 	"github.com/corralcache/corral/cache"
 	"github.com/corralcache/corral/grpccache"
@@ -49,92 +49,68 @@ func init() {
 	encoding.RegisterCodecV2(plainCodec)
 }
 
-func editing(edit func(ctx context.Context, reply any)) grpc.UnaryServerInterceptor {
-	return func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-		reply, err := next(ctx, req)
-		edit(ctx, reply)
-		return reply, err
+func perTenant(t *testing.T) *grpccache.Server {
+	cfg := caching(policy(func(p *cache.Policy) { p.Scope = keys.PerTenant }))
+	cfg.Identify = keys.FromContext
+	return must(grpccache.NewServer(newCache(t, cache.Config{}), cfg))
+}
+
+func signIn(ctx context.Context) (context.Context, error) {
+	if id, ok := identify(ctx); ok {
+		return keys.NewContext(ctx, id), nil
 	}
+	return nil, status.Error(codes.Unauthenticated, "sign in")
 }
 
-// redactIf is the kind of interceptor that a stand-in would get past unnoticed.
-func redactIf(applies func(context.Context) bool) grpc.UnaryServerInterceptor {
-	return editing(func(ctx context.Context, reply any) {
-		if reply, ok := reply.(*testpb.Reply); ok && applies(ctx) {
-			reply.Secret = ""
-		}
-	})
-}
-
-func perTenant(t *testing.T) grpc.UnaryServerInterceptor {
-	return onServer(newCache(t, cache.Config{}), caching(policy(func(p *cache.Policy) { p.Scope = keys.PerTenant })))
-}
-
-func storedBytes(t *testing.T, outer ...grpc.UnaryServerInterceptor) *grpc.ClientConn {
-	return start(t, new(store).server(grpccache.StoredBytes(append(outer, perTenant(t))...), grpc.ForceServerCodecV2(storedCodec)))()
-}
-
-func secretIs(ctx context.Context, t *testing.T, cc *grpc.ClientConn, want string, opts ...grpc.CallOption) {
+func repliesAreWhole(t *testing.T, cc *grpc.ClientConn, opts ...grpc.CallOption) {
 	t.Helper()
 	for range 4 {
-		a := call(ctx, cc, "a", opts...)
-		if a.err != nil || !strings.HasPrefix(a.reply.Text, "v") || a.reply.Secret != want {
-			t.Errorf("got %v, %v; want the secret %q", a.reply, a.err, want)
+		a := call(as(t.Context(), "ann@acme"), cc, "a", opts...)
+		if a.err != nil || !strings.HasPrefix(a.reply.Text, "v") || a.reply.Secret != "secret" {
+			t.Errorf("got %v, %v", a.reply, a.err)
 		}
 	}
 }
 
-func TestStoredBytesAreNeitherCopiedNorEncoded(t *testing.T) {
-	var typed atomic.Int32
-	cc := storedBytes(t, redactIf(func(context.Context) bool { return typed.Add(1) < 0 }))
+func TestStoredBytesAreNotEncodedAndGatesRunOnHits(t *testing.T) {
+	cc := start(t, new(store).server(perTenant(t).StoredBytes(signIn), grpc.ForceServerCodecV2(storedCodec)))()
 	before := encodedReplies.Load()
-	secretIs(as(t.Context(), "ann@acme"), t, cc, "secret")
-	equal(t, "typed replies", typed.Load(), 2) // the miss and the first hit
-	equal(t, "encoded replies", encodedReplies.Load()-before, 1)
+	repliesAreWhole(t, cc)
+	call(as(t.Context(), "bob@acme"), cc, "a").is(t, "v1 hit")
+	equal(t, "encoded replies", encodedReplies.Load()-before, 1) // the miss
+	call(t.Context(), cc, "a").is(t, "Unauthenticated")
 }
 
-func TestStoredBytesDropNoEditThatDependsOnTheCaller(t *testing.T) {
-	ann := as(t.Context(), "ann@acme")
-	for _, pair := range [][2]string{{"x-real-ip", "bob@acme"}, {"authorization", "weak"}} {
-		cc := storedBytes(t, redactIf(func(ctx context.Context) bool {
-			return strings.Join(metadata.ValueFromIncomingContext(ctx, pair[0]), "") == pair[1]
-		}))
-		secretIs(ann, t, cc, "secret")
-		md := metadata.Pairs("x-real-ip", "ann@acme")
-		md.Set(pair[0], pair[1])
-		secretIs(metadata.NewOutgoingContext(t.Context(), md), t, cc, "")
-		secretIs(ann, t, cc, "secret")
+func TestStoredBytesFailLoudlyIfInterceptorsWereMeantToRunFirst(t *testing.T) {
+	cached := perTenant(t)
+	cc := start(t, new(store).server(cached.StoredBytes(signIn), grpc.ChainUnaryInterceptor(recovery, cached.Intercept)))()
+	if err := call(as(t.Context(), "ann@acme"), cc, "a").err; status.Code(err) != codes.Internal || !strings.Contains(err.Error(), "StoredBytes") {
+		t.Errorf("got %v, want an error that names the option", err)
 	}
 }
 
-func TestAnEditThroughTheStandInIsSentAndNotStored(t *testing.T) {
+func TestTheCodecAloneLeavesOuterEditsInPlace(t *testing.T) {
 	var on atomic.Bool
-	cc := storedBytes(t, editing(func(_ context.Context, reply any) {
-		if on.Load() {
-			m := reply.(proto.Message).ProtoReflect()
-			m.Clear(m.Descriptor().Fields().ByName("secret"))
+	redact := func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+		reply, err := next(ctx, req)
+		if reply, ok := reply.(*testpb.Reply); ok && on.Load() {
+			reply.Secret = ""
 		}
-	}))
-	for _, want := range []string{"secret", "", "secret"} {
-		on.Store(want == "")
-		secretIs(as(t.Context(), "ann@acme"), t, cc, want)
+		return reply, err
 	}
-}
-
-func TestStoredBytesDoNotApplyToACacheThatIsNotListed(t *testing.T) {
-	var on atomic.Bool
-	cc := start(t, new(store).server(grpccache.StoredBytes(recovery), grpc.ForceServerCodecV2(storedCodec),
-		grpc.ChainUnaryInterceptor(redactIf(func(context.Context) bool { return on.Load() }), perTenant(t))))()
-	secretIs(as(t.Context(), "ann@acme"), t, cc, "secret")
-	on.Store(true)
-	secretIs(as(t.Context(), "ann@acme"), t, cc, "")
+	cached := onServer(newCache(t, cache.Config{}), caching(minute))
+	cc := start(t, new(store).server(grpc.ChainUnaryInterceptor(redact, cached), grpc.ForceServerCodecV2(storedCodec)))()
+	for _, want := range []string{"secret", "secret", "", "secret"} {
+		on.Store(want == "")
+		equal(t, "the secret", call(t.Context(), cc, "a").reply.Secret, want)
+	}
 }
 
 func TestStoredBytesAreRightUnderAnyOtherCodec(t *testing.T) {
-	ann, misnamed := as(t.Context(), "ann@acme"), jsonCodec{"proto"}
-	forgotten := start(t, new(store).server(grpccache.StoredBytes(perTenant(t))))()
-	secretIs(ann, t, forgotten, "secret")
-	secretIs(ann, t, forgotten, "secret", grpc.CallContentSubtype("json"))
-	forced := start(t, new(store).server(grpccache.StoredBytes(perTenant(t)), grpc.ForceServerCodec(misnamed)))()
-	secretIs(ann, t, forced, "secret", grpc.ForceCodec(misnamed))
+	misnamed := jsonCodec{"proto"}
+	forgotten := start(t, new(store).server(perTenant(t).StoredBytes(signIn)))()
+	repliesAreWhole(t, forgotten)
+	repliesAreWhole(t, forgotten, grpc.CallContentSubtype("json"))
+	forced := start(t, new(store).server(perTenant(t).StoredBytes(signIn), grpc.ForceServerCodec(misnamed)))()
+	repliesAreWhole(t, forced, grpc.ForceCodec(misnamed))
 }

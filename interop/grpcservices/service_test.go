@@ -92,11 +92,11 @@ func start(t *testing.T, where placement) service {
 		recovery.UnaryServerInterceptor(recovery.WithRecoveryHandler(func(value any) error { return status.Errorf(codes.Internal, "panic: %v", value) })),
 		auth.UnaryServerInterceptor(authenticate),
 	}
-	dialOptions, chain := []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, grpc.ChainUnaryInterceptor
+	dialOptions := []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}
+	var options []grpc.ServerOption
 	switch where {
 	case storedBytes:
-		chain = grpccache.StoredBytes
-		fallthrough
+		options, outer = append(options, must(grpccache.NewServer(c, cfg)).StoredBytes(authenticate)), outer[:1]
 	case onServer:
 		outer = append(outer, must(grpccache.UnaryServerInterceptor(c, cfg)))
 	case onClient:
@@ -104,7 +104,7 @@ func start(t *testing.T, where placement) service {
 		dialOptions = append(dialOptions, grpc.WithUnaryInterceptor(must(grpccache.UnaryClientInterceptor(c, cfg))))
 	}
 
-	server, healthServer := grpc.NewServer(chain(outer...), grpc.ChainUnaryInterceptor(panicOnRequest)), health.NewServer()
+	server, healthServer := grpc.NewServer(append(options, grpc.ChainUnaryInterceptor(append(outer, panicOnRequest)...))...), health.NewServer()
 	healthServer.SetServingStatus("asleep", healthpb.HealthCheckResponse_NOT_SERVING)
 	healthpb.RegisterHealthServer(server, healthServer)
 	testpb.RegisterTestServiceServer(server, interop.NewTestServer())

@@ -36,13 +36,14 @@ func newGRPC(s Spec) (*grpc.Server, meter, error) {
 			Methods:  []grpccache.Method{{Name: catalog.Catalog_List_FullMethodName, Policy: s.Policy()}},
 			Identify: workload.IdentifyCall,
 		}
-		interceptor, err := grpccache.UnaryServerInterceptor(c.Cache, cfg)
+		cached, err := grpccache.NewServer(c.Cache, cfg)
 		if err != nil {
 			return nil, m, err
 		}
-		options = append(options, grpc.UnaryInterceptor(interceptor))
 		if s.Kind == CorralGRPCCodec {
-			options = []grpc.ServerOption{grpccache.StoredBytes(interceptor), grpc.ForceServerCodecV2(grpccache.Codec())}
+			options = append(options, cached.StoredBytes(), grpc.ForceServerCodecV2(grpccache.Codec()))
+		} else {
+			options = append(options, grpc.UnaryInterceptor(cached.Intercept))
 		}
 	}
 	server := grpc.NewServer(options...)
