@@ -55,13 +55,13 @@ func TestNoRequestFailsWhileRedisIsFrozenKilledOrFlushed(t *testing.T) {
 			rises("loads in place of hits", 150, before, func(s stats) uint64 { return s.Loads })
 			fault.heal(server)
 			rises("hits in Redis again", 2000, shop.stats(), redisHits)
+			after := shop.stats() // now, since a read that wrk hangs up on counts as failed
 			wrk.interrupt()
 			wrk.wait(0)
 
 			var requests, failed, worstMicros int
 			_, err := fmt.Sscan(wrk.await(`result (.*)`), &requests, &failed, &worstMicros)
 			must(t, err)
-			after := shop.stats()
 			if failed != 0 || after.Failures != 0 {
 				t.Errorf("of %d requests, %d failed for wrk and %d for the cache", requests, failed, after.Failures)
 			}

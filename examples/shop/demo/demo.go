@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -61,7 +62,8 @@ func Run(ctx context.Context, cfg Config, out, progress io.Writer) error {
 	fmt.Fprintf(progress, "Each row is %d requests at once for a page whose query takes %v.\n", requests, cfg.Query)
 	fmt.Fprintf(progress, "The database has %d connections. The %d instances share %s.\n\n", database.PoolSize, fleetSize, shared)
 
-	table := fmt.Sprintf("\n%-34s %7s %7s %9s %9s\n", "", "queries", "errors", "p50", "p99")
+	var table bytes.Buffer
+	fmt.Fprintf(&table, "\n%-34s %7s %7s %9s %9s\n", "", "queries", "errors", "p50", "p99")
 	scenarios := Scenarios()
 	for i, s := range scenarios {
 		fmt.Fprintf(progress, "[%d/%d] %s\n", i+1, len(scenarios), s.Name)
@@ -69,9 +71,9 @@ func Run(ctx context.Context, cfg Config, out, progress io.Writer) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.Name, err)
 		}
-		table += fmt.Sprintf("%-34s %7d %7d %6d ms %6d ms\n", s.Name, r.Queries, r.Errors, r.P50.Milliseconds(), r.P99.Milliseconds())
+		fmt.Fprintf(&table, "%-34s %7d %7d %6d ms %6d ms\n", s.Name, r.Queries, r.Errors, r.P50.Milliseconds(), r.P99.Milliseconds())
 	}
-	_, err := io.WriteString(out, table)
+	_, err := table.WriteTo(out)
 	return err
 }
 
@@ -103,12 +105,11 @@ func (s Scenario) Run(ctx context.Context, cfg Config) (_ Result, err error) {
 			return Result{}, err
 		}
 	}
-	before := db.Queries()
 	r := stampede(ctx, f.instances)
 	if err := f.settle(ctx); err != nil {
 		return Result{}, err
 	}
-	r.Queries, r.PoolTimeouts = db.Queries()-before, db.Timeouts()
+	r.Queries, r.PoolTimeouts = db.Queries(), db.Timeouts()
 	for _, in := range f.instances {
 		stats := in.shop.Cache.Stats()
 		r.Hits += int(stats.MemoryHits + stats.RedisHits + stats.StaleHits)

@@ -11,24 +11,25 @@ import (
 
 const shortTTL = 250 * time.Millisecond
 
-// An agingDB can shorten one result's TTL, so that the demo need not wait out the
-// home page's five minutes.
+// An agingDB can play the query of five minutes ago, which filled the cache: it
+// answers from a quick copy of the data, with a TTL that is nearly over.
 type agingDB struct {
 	*database.DB
-	shortenNext atomic.Bool
+	inThePast atomic.Bool
 }
 
 func (db *agingDB) Bestsellers(ctx context.Context, tenant string) ([]database.Product, error) {
-	top, err := db.DB.Bestsellers(ctx, tenant)
-	if db.shortenNext.Swap(false) {
-		cache.LimitTTL(ctx, shortTTL)
+	if !db.inThePast.Swap(false) {
+		return db.DB.Bestsellers(ctx, tenant)
 	}
+	top, err := database.New(shortTTL/10).Bestsellers(ctx, tenant)
+	cache.LimitTTL(ctx, shortTTL)
 	return top, err
 }
 
 // fillAndExpire caches the home page, and returns once it has expired.
 func (db *agingDB) fillAndExpire(ctx context.Context, c client) error {
-	db.shortenNext.Store(true)
+	db.inThePast.Store(true)
 	if err := c.bestsellers(ctx); err != nil {
 		return err
 	}
