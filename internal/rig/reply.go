@@ -35,7 +35,7 @@ const (
 	NotFound    Kind = "not found"
 	Denied      Kind = "denied"
 	Failed      Kind = "failed"      // the caller's own load, or the one it waited for
-	Unavailable Kind = "unavailable" // turned away; over gRPC, also a wait for a load that panicked
+	Unavailable Kind = "unavailable" // turned away
 	Timeout     Kind = "timeout"     // the load's deadline, or the caller's
 	Canceled    Kind = "canceled"
 	Panicked    Kind = "panicked"

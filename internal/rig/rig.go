@@ -23,7 +23,7 @@ const (
 )
 
 // Transports lists every transport.
-var Transports = []Transport{HTTP, Resource}
+var Transports = []Transport{HTTP, GRPCServer, GRPCClient, Resource}
 
 // IsServer reports whether a load outlives the caller that began it.
 func (tr Transport) IsServer() bool { return tr == HTTP || tr == GRPCServer }
@@ -91,7 +91,7 @@ func New(t testing.TB, tr Transport, c *cache.Cache, p cache.Policy, backend Bac
 		option(r)
 	}
 	call, err := map[Transport]func(testing.TB) (caller, error){
-		HTTP: r.overHTTP, Resource: r.asResource,
+		HTTP: r.overHTTP, GRPCServer: r.onGRPCServer, GRPCClient: r.onGRPCClient, Resource: r.asResource,
 	}[tr](t)
 	if err != nil {
 		t.Fatal(err)
