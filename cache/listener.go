@@ -35,7 +35,7 @@ func Skip(ctx context.Context) bool {
 // now. It reports whether a load was there to hear it.
 func LimitTTL(ctx context.Context, d time.Duration) bool {
 	l := listenerOf(ctx)
-	return l.hear(func(h *heard) { h.expires = min(h.expires, l.cache.now()+min(d, longest)) })
+	return l.hear(func(h *heard) { h.expires = min(h.expires, l.cache.now()+min(max(d, 0), longest)) })
 }
 
 // A listener is a running load, as its context shows it to the handler and to the
@@ -140,7 +140,7 @@ func distinct(tags []validity.Tag) []validity.Tag {
 
 // progress is what a flight shows of itself while it runs.
 type progress struct {
-	lend func()
+	loan *loan
 
 	// The rest is set when the load begins, listener last.
 	subject  string

@@ -243,6 +243,9 @@ func (r *run[V]) settle(results []Loaded[V]) {
 			}
 			r.keep(q, res, r.newEntry(q, res, told, now), left)
 		}
+		if res.Err != nil && r.outer != nil { // the enclosing load may make something of the failure
+			r.outer.hearEntry(r.cache, r.policy.Scope, r.newEntry(q, &Loaded[V]{Refuse: metrics.ResponseStatus}, told, now))
+		}
 		r.countLoad(q, res.Err != nil, now)
 	}
 }
