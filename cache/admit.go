@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/corralcache/corral/breaker"
 	"github.com/corralcache/corral/internal/guard"
@@ -73,13 +74,29 @@ func (c *call[V]) passBreakers(reads []*read[V], lane guard.Lane, t *ticket) (pa
 	return passed
 }
 
+// A loan is the slot of a load that waits for another call's flight. That call might
+// otherwise queue for the very slot that its waiter holds.
+type loan struct {
+	offered atomic.Bool
+	wake    atomic.Pointer[context.CancelFunc]
+}
+
+func (l *loan) offer() {
+	l.offered.Store(true)
+	if wake := l.wake.Load(); wake != nil {
+		(*wake)()
+	}
+}
+
 // queue waits for a slot, or for a waiter to lend its own.
 func (c *call[V]) queue(lane guard.Lane) (release func(), err error) {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	defer context.AfterFunc(c.slotLent, cancel)()
+	if c.loan.wake.Store(&cancel); c.loan.offered.Load() {
+		return func() {}, nil
+	}
 	release, err = c.cache.slots.Acquire(ctx, lane, c.limit, c.cache.cfg.Timeouts.Wait)
-	if err != nil && c.slotLent.Err() != nil && c.ctx.Err() == nil {
+	if err != nil && c.loan.offered.Load() && c.ctx.Err() == nil {
 		return func() {}, nil
 	}
 	return release, err
@@ -124,7 +141,7 @@ func (c *call[V]) keyTag(q *read[V]) validity.Tag {
 		if q.first != nil {
 			key = key[:len(key)-len(variant{})]
 		}
-		q.keyTag = validity.TagOf("key", c.sharedKey(key))
+		q.keyTag = validity.TagOf("key", c.shared+key[len(c.local):])
 	}
 	return q.keyTag
 }

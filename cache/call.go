@@ -28,12 +28,8 @@ type call[V Value] struct {
 	allowance *timeout.Allowance // of time to wait for Redis
 	caller    *flight.Caller
 	outer     *listener // the load that this call runs inside, if any
+	loan      *loan
 	stripe    uint32
-
-	// A caller that holds a load slot lends it when it waits for this call, which
-	// might otherwise queue for the very slot that its waiter holds.
-	slotLent context.Context
-	lendSlot context.CancelFunc
 
 	bypassOnMiss                                metrics.Reason
 	strict, partial, reload, shadow, background bool
@@ -102,7 +98,7 @@ func (single[V]) batchSize() int { return 1 }
 func (r *Route[V]) newCall(ctx context.Context, req *Request, source batchSource[V]) *call[V] {
 	c := &call[V]{
 		Route: r, ctx: ctx, source: source, id: req.id, backend: req.Backend, arrival: req.arrival, allowance: req.allowance,
-		caller: new(flight.Caller), outer: listenerOf(ctx), stripe: req.stripe,
+		caller: new(flight.Caller), loan: new(loan), outer: listenerOf(ctx), stripe: req.stripe,
 		bypassOnMiss: req.BypassOnMiss, strict: req.strict, partial: req.Partial, reload: req.Reload, shadow: req.shadow,
 	}
 	if c.outer != nil {
@@ -111,7 +107,6 @@ func (r *Route[V]) newCall(ctx context.Context, req *Request, source batchSource
 	if c.allowance == nil {
 		c.allowance = r.cache.allowanceWithin(c.outer)
 	}
-	c.slotLent, c.lendSlot = context.WithCancel(context.Background())
 	return c
 }
 

@@ -189,7 +189,7 @@ func (c *call[V]) look(q *read[V], now time.Duration) (seen *entry) {
 
 // join puts q in its key's flight, and reports whether it started it.
 func (c *call[V]) join(q *read[V], servable bool) (started bool) {
-	q.progress = &progress{lend: c.lendSlot}
+	q.progress = &progress{loan: c.loan}
 	q.flight, started = c.cache.flights.Join(q.key, c.caller, q.progress, nil)
 	for !started && !servable && q.flight.State.outdated(c.cache.log, c.arrival) {
 		// Its result would be no use to this caller, who need not wait to find out.
@@ -216,7 +216,7 @@ func (c *call[V]) lead(reads []*read[V]) {
 // wait takes the outcome of another caller's flight.
 func (c *call[V]) wait(q *read[V]) {
 	if c.outer != nil {
-		q.flight.State.lend()
+		q.flight.State.loan.offer()
 	}
 	result, err := q.flight.Wait(c.ctx, c.caller)
 	switch e := result.entry; {

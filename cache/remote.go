@@ -18,7 +18,9 @@ const (
 	longestPoll  = 50 * time.Millisecond
 )
 
-func (r *Route[V]) redisName(key string) string { return r.cache.tier.Name(r.sharedKey(key)) }
+func (r *Route[V]) redisName(key string) string {
+	return r.cache.tier.Name(r.shared, key[len(r.local):])
+}
 
 func (c *call[V]) redisNames(reads []*read[V]) []string {
 	names := make([]string, len(reads))

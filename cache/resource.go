@@ -35,8 +35,9 @@ type ResourceConfig[T any] struct {
 	// Validate checks each value that is loaded or read from Redis. One that fails
 	// is not stored, and is a miss if it was.
 	Validate func(T) error
-	// Clone returns a deep copy. With it, a memory hit does not decode. A T that has
-	// no pointers, slices, maps or interfaces needs none.
+	// Clone returns a deep copy. With it, a memory hit does not decode. A T that
+	// cannot be changed through a copy needs none. Nor, under JSON, does one whose
+	// pointers, slices and maps are all in exported fields, and that has no interfaces.
 	Clone func(T) T
 	// BatchSize is the most ids in one call of GetMany's loader. The default is 500.
 	BatchSize int

@@ -61,8 +61,12 @@ func newItemCodec[T any](cfg ResourceConfig[T]) (c itemCodec[T], err error) {
 	if c.validate == nil {
 		c.validate = func(T) error { return nil }
 	}
-	if c.clone == nil && jsonvalue.Immutable(reflect.TypeFor[T]()) {
+	switch {
+	case c.clone != nil:
+	case jsonvalue.Immutable(reflect.TypeFor[T]()):
 		c.clone = func(value T) T { return value }
+	case cfg.Marshal == nil:
+		c.clone = jsonvalue.Copier[T]()
 	}
 	return c, err
 }

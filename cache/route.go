@@ -166,5 +166,3 @@ func (r *Route[V]) builtInTags(id keys.Identity, subject string) []validity.Tag 
 	keyed, _ := r.policy.Scope.Narrow(id)
 	return builtInTags(keyed, r.cfg.Space, subject)
 }
-
-func (r *Route[V]) sharedKey(key string) string { return r.shared + key[len(r.local):] }

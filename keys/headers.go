@@ -119,7 +119,7 @@ type field struct {
 // the request is conditional or asks for a range, or else why it must bypass the
 // cache.
 func (h *Headers) Add(k *Key, header map[string][]string) (isPartial bool, bypass metrics.Reason) {
-	fields := make([]field, 0, 8)
+	fields := make([]field, 0, 16)
 	for name, lines := range header {
 		switch c := h.classOf(name); {
 		case c == noise || len(lines) == 0:

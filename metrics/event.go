@@ -51,7 +51,7 @@ const (
 	Stale                   // an expired entry, while it is refreshed or in place of an error
 	Coalesced               // the result of another caller's load
 	Miss                    // the result of the caller's own load
-	Failed                  // an error, with no stale entry to cover it
+	Failed                  // an error that no stale entry covered, the caller's own cancellation included
 )
 
 var statusNames = [...]string{"bypass", "memory_hit", "redis_hit", "stale", "coalesced", "miss", "failed"}

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"time"
 )
 
 // Codec returns JSON functions for T, or an error if T plainly cannot come back from
@@ -38,8 +37,7 @@ type survey struct {
 }
 
 func (s *survey) visit(t reflect.Type, seen map[reflect.Type]bool) {
-	pointer := reflect.PointerTo(t)
-	if seen[t] || pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+	if seen[t] || decodesItself(t) {
 		return
 	}
 	seen[t] = true
@@ -68,22 +66,7 @@ func (s *survey) visit(t reflect.Type, seen map[reflect.Type]bool) {
 	}
 }
 
-// Immutable reports whether nothing in a value of type t can be changed through a copy.
-func Immutable(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface, reflect.Chan, reflect.Func, reflect.UnsafePointer:
-		return false
-	case reflect.Array:
-		return Immutable(t.Elem())
-	case reflect.Struct:
-		if t == reflect.TypeFor[time.Time]() {
-			return true
-		}
-		for field := range t.Fields() {
-			if !Immutable(field.Type) {
-				return false
-			}
-		}
-	}
-	return true
+func decodesItself(t reflect.Type) bool {
+	pointer := reflect.PointerTo(t)
+	return pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }

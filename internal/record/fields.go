@@ -1,6 +1,9 @@
 package record
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"unsafe"
+)
 
 // A Writer appends fields: varints, and strings and lists after their length.
 type Writer []byte
@@ -41,10 +44,12 @@ func (w *Writer) Strings(list []string) {
 // values, and Err reports it.
 type Reader struct {
 	rest   []byte
+	spare  []string // most lists have one element, and share an allocation
 	broken bool
 }
 
-// NewReader returns a reader of data.
+// NewReader returns a reader of data, which must never change: the bytes and strings
+// that it reads point into it.
 func NewReader(data []byte) *Reader { return &Reader{rest: data} }
 
 // Err returns ErrUnreadable if a field was malformed.
@@ -79,7 +84,7 @@ func (r *Reader) Len() int {
 // Bool reads a flag.
 func (r *Reader) Bool() bool { return r.Uint() != 0 }
 
-// Bytes reads bytes, without copying them.
+// Bytes reads bytes.
 func (r *Reader) Bytes() []byte {
 	n := r.Len()
 	b := r.rest[:n:n]
@@ -88,7 +93,10 @@ func (r *Reader) Bytes() []byte {
 }
 
 // String reads a string.
-func (r *Reader) String() string { return string(r.Bytes()) }
+func (r *Reader) String() string {
+	b := r.Bytes()
+	return unsafe.String(unsafe.SliceData(b), len(b))
+}
 
 // Strings reads a list of strings. An empty list is nil.
 func (r *Reader) Strings() []string {
@@ -96,7 +104,11 @@ func (r *Reader) Strings() []string {
 	if n == 0 {
 		return nil
 	}
-	list := make([]string, n)
+	if len(r.spare) < n {
+		r.spare = make([]string, max(n, 4))
+	}
+	list := r.spare[:n:n]
+	r.spare = r.spare[n:]
 	for i := range list {
 		list[i] = r.String()
 	}

@@ -68,7 +68,7 @@ func (r *Record) Encode(name string) []byte {
 	return w
 }
 
-// Decode reads the bytes that were stored under name. Head and Body point into data.
+// Decode reads the bytes that were stored under name. The record points into data.
 func Decode(name string, data []byte) (Record, error) {
 	if len(data) < prelude || data[0] != magic || data[1] != version || binary.LittleEndian.Uint32(data[2:]) != checksum(name, data) {
 		return Record{}, ErrUnreadable

@@ -74,12 +74,17 @@ func (t *Tier) Close() {
 	t.workers.Close()
 }
 
-// Name returns the Redis key of a cache key. It shows nothing of the key, and its
+// Name returns the Redis key of a cache key, given in parts. It shows nothing of the key, and its
 // braces put the entry and its lock in one cluster slot.
-func (t *Tier) Name(key string) string {
-	digest := sha256.Sum256([]byte(key))
-	name := append(append(make([]byte, 0, 128), t.Prefix...), '{')
-	return string(append(base64.RawURLEncoding.AppendEncode(name, digest[:24]), '}'))
+func (t *Tier) Name(parts ...string) string {
+	key := make([]byte, 0, 512)
+	for _, part := range parts {
+		key = append(key, part...)
+	}
+	digest := sha256.Sum256(key)
+	var text [32]byte
+	base64.RawURLEncoding.Encode(text[:], digest[:24])
+	return t.Prefix + "{" + string(text[:]) + "}"
 }
 
 // Get returns the value under each name, or nil where there is none, in one round trip.
