@@ -18,6 +18,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - path: example.*_test\.go
+        text: exitAfterDefer
 
 issues:
   max-issues-per-linter: 0

@@ -124,8 +124,8 @@ func (f *Follower) run() {
 			}
 			return
 		}
-		if f.round(f.life) == nil {
-			timer.Reset(period)
+		if started := f.Now(); f.round(f.life) == nil {
+			timer.Reset(period - (f.Now() - started)) // a round vouches only for its start
 		} else {
 			timer.Reset(min(period, retryDelay))
 		}
