@@ -25,7 +25,7 @@ type golden struct {
 
 func TestWhatFormatVersion1StoredIsStillRead(t *testing.T) {
 	t.Parallel()
-	for _, tr := range []rig.Transport{rig.HTTP, rig.Resource} {
+	for _, tr := range []rig.Transport{rig.HTTP, rig.GRPCServer, rig.GRPCClient, rig.Resource} {
 		f, path := newFleet(t, redistest.Real(t), tr), "testdata/v1-"+string(tr)+".json"
 		f.config.Namespace = "shop"
 		a := f.start()
