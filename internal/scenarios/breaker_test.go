@@ -116,7 +116,7 @@ var breakers = []scenario{
 		s.failOn("a", "b", "c")
 		time.Sleep(cooldown - 1)
 		s.read("d").ends(rig.Unavailable)
-		time.Sleep(2)
+		time.Sleep(2 * time.Nanosecond)
 		probe := s.hold("d")
 		s.read("e").ends(rig.Unavailable)
 		probe.open()

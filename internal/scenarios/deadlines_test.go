@@ -25,7 +25,7 @@ var deadlines = []scenario{
 			}
 			time.Sleep(limit - 1)
 			calls[0].waits()
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			calls.end(rig.Timeout)
 			if !errors.Is(load.ctx.Err(), context.DeadlineExceeded) {
 				w.Errorf("the load's context ended with %v", load.ctx.Err())
@@ -77,7 +77,7 @@ var deadlines = []scenario{
 		waiter := s.join(w.Context(), "a")
 		time.Sleep(shareLimit - 1)
 		waiter.waits()
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		waiter.ends(rig.Timeout)
 		s.read("a").gives("a2", rig.Miss)
 		time.Sleep(time.Minute)
@@ -110,7 +110,7 @@ var deadlines = []scenario{
 		load := s.hold("a")
 		time.Sleep(shareLimit - 1)
 		w.must(load.ctx.Err())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		await(w, "the refresh to be cut", load.ctx.Done())
 		w.idle()
 		s.read("a").gives("a1", rig.Stale)

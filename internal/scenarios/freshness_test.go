@@ -76,7 +76,7 @@ var freshness = []scenario{
 		s.read("a").ends(rig.NotFound)
 		time.Sleep(time.Minute - 1)
 		s.read("a").ends(rig.NotFound)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		s.next(fail)
 		s.read("a").ends(rig.Failed)
 	}},
@@ -154,7 +154,7 @@ func (s *service) livesFor(id string, d time.Duration) {
 	s.w.Helper()
 	time.Sleep(d - 1)
 	s.read(id).hits(id + "1")
-	time.Sleep(1)
+	time.Sleep(time.Nanosecond)
 	s.read(id).gives(id+"2", rig.Miss)
 }
 

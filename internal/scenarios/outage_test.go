@@ -83,8 +83,8 @@ var outages = slices.Concat(
 			w.link.Restore()
 			s.writesResume()
 		}},
-		{"connections that take longer than the budget are kept", withRedis, func(w *world) {
-			const entries = 300
+		{"connections that take longer than the budget are kept, through a stall under load", withRedis, func(w *world) {
+			const entries, stall = 300, 2 * time.Second
 			s := w.serve(cache.Policy{})
 			s.missesAmong(entries)
 			w.stored(entries)
@@ -104,8 +104,8 @@ var outages = slices.Concat(
 			}
 			hitsResume()
 			w.link.Freeze()
-			for i := range 200 {
-				s.read(nth("b", i)).ends(rig.OK)
+			for asked, start := 0, time.Now(); time.Since(start) < stall; time.Sleep(moment / 2) {
+				s.readNew("b", &asked).end(rig.OK)
 			}
 			w.link.Thaw()
 			hitsResume()
@@ -162,12 +162,7 @@ func outage(name string, client func(*redis.UniversalOptions), fault func(*redis
 		s.read("warm").gives("warm1", rig.MemoryHit)
 		asked := 0
 		w.eventually("Redis's breaker opens", func() bool {
-			var calls crowd
-			for range 10 {
-				asked++
-				calls = append(calls, s.read(nth("a", asked)))
-			}
-			calls.end(rig.OK)
+			s.readNew("a", &asked).end(rig.OK)
 			return w.cache.Stats().Redis.Breaker != "closed"
 		})
 		timeouts := w.cache.Stats().Redis.Timeouts
@@ -183,6 +178,15 @@ func outage(name string, client func(*redis.UniversalOptions), fault func(*redis
 		w.sent()
 		s.writesResume()
 	}}}
+}
+
+// readNew begins ten reads of ids that nobody has asked for, and counts them in asked.
+func (s *service) readNew(prefix string, asked *int) (calls crowd) {
+	for range 10 {
+		*asked++
+		calls = append(calls, s.read(nth(prefix, *asked)))
+	}
+	return calls
 }
 
 func (w *world) notShared(tags ...string) {

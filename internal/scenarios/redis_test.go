@@ -126,7 +126,7 @@ var redisEntries = []scenario{
 		const entries = 100
 		var sent commandLog
 		client := w.server.Connect(w, nil)
-		client.AddHook(&sent)
+		client.AddHook(beforeSending(sent.note))
 		w.cache = rig.NewCache(w, cache.Config{Redis: client, Namespace: w.namespace, Timeouts: generous})
 		w.Cleanup(func() { _ = client.Close() })
 		w.must(w.cache.Ready(w.Context()))
@@ -171,7 +171,7 @@ func (w *world) repaired(p cache.Policy, damage func(client *redis.Client, name 
 	s.read("damaged").gives("damaged2", rig.RedisHit)
 }
 
-// A commandLog is a go-redis hook that notes what is sent.
+// A commandLog notes what is sent.
 type commandLog struct {
 	mu   sync.Mutex
 	sent []string
@@ -184,7 +184,7 @@ func (l *commandLog) take() (sent []string) {
 	return sent
 }
 
-func (l *commandLog) note(cmds ...redis.Cmder) {
+func (l *commandLog) note(cmds ...redis.Cmder) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, cmd := range cmds {
@@ -192,14 +192,28 @@ func (l *commandLog) note(cmds ...redis.Cmder) {
 			l.sent = append(l.sent, cmd.String())
 		}
 	}
+	return nil
 }
 
-func (*commandLog) DialHook(next redis.DialHook) redis.DialHook { return next }
+// A beforeSending is a go-redis hook that sees commands first, and may fail them.
+type beforeSending func(...redis.Cmder) error
 
-func (l *commandLog) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error { l.note(cmd); return next(ctx, cmd) }
+func (beforeSending) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (hook beforeSending) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if err := hook(cmd); err != nil {
+			return err
+		}
+		return next(ctx, cmd)
+	}
 }
 
-func (l *commandLog) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error { l.note(cmds...); return next(ctx, cmds) }
+func (hook beforeSending) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if err := hook(cmds...); err != nil {
+			return err
+		}
+		return next(ctx, cmds)
+	}
 }

@@ -30,8 +30,9 @@ var table = []struct {
 	{"limits", limits},
 	{"invalidation", invalidation},
 	{"redis", redisEntries},
-	{"grpc", grpcKeys},
+	{"grpc", grpcCalls},
 	{"outage", outages},
+	{"recovery", recovery},
 	{"lifecycle", lifecycle},
 }
 
@@ -81,11 +82,18 @@ func eachScenario(t *testing.T, store need, test func(*testing.T, scenario, []ri
 	}
 }
 
+var worlds atomic.Int64
+
+func newNamespace() string { return "world" + strconv.FormatInt(worlds.Add(1), 10) }
+
 func TestInMemory(t *testing.T) {
+	server := redistest.New(t) // outside the bubbles, whose clocks it would stop
 	eachScenario(t, fakeClock, func(t *testing.T, s scenario, transports []rig.Transport) {
 		for _, tr := range transports {
 			t.Run(string(tr), func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) { s.run(&world{T: t, transport: tr}) })
+				synctest.Test(t, func(t *testing.T) {
+					s.run(&world{T: t, transport: tr, timelessAddr: server.Addr, namespace: newNamespace()})
+				})
 			})
 		}
 	})
@@ -93,15 +101,13 @@ func TestInMemory(t *testing.T) {
 
 func TestOnRedis(t *testing.T) {
 	server := redistest.New(t)
-	var worlds atomic.Int64
 	eachScenario(t, withRedis, func(t *testing.T, s scenario, transports []rig.Transport) {
 		t.Parallel()
 		var running sync.WaitGroup // a scenario mostly waits, so its transports go together
 		for _, tr := range transports {
 			running.Go(func() {
 				t.Run(string(tr), func(t *testing.T) {
-					namespace := "world" + strconv.FormatInt(worlds.Add(1), 10)
-					s.run(&world{T: t, transport: tr, server: server, link: redistest.NewLink(t), namespace: namespace})
+					s.run(&world{T: t, transport: tr, server: server, link: redistest.NewLink(t), namespace: newNamespace()})
 				})
 			})
 		}

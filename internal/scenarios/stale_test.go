@@ -53,14 +53,14 @@ var stale = slices.Concat([]scenario{
 		s.always(fail)
 		time.Sleep(2*time.Minute - 1)
 		s.read("a").gives("a1", rig.Stale)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		load := s.hold("a", fail)
 		load.caller.waits()
 		load.open()
 		load.caller.gives("a1", rig.Stale)
 		time.Sleep(59*time.Minute - 1)
 		s.read("a").gives("a1", rig.Stale)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		s.read("a").ends(rig.Failed)
 	}},
 	{"without a window a failure is passed on", anywhere, func(w *world) {

@@ -32,6 +32,8 @@ type world struct {
 	server    *redistest.Server // nil on the fake clock
 	link      *redistest.Link
 	namespace string
+
+	timelessAddr string // of a Redis, for a scenario on the fake clock that asks for one
 }
 
 // boot starts a cache with empty memory, which later services use.
