@@ -43,6 +43,8 @@ func (e Explanation) String() string {
 	fmt.Fprintf(&b, "route %q: %s", e.Route, e.State)
 	if e.Reason != 0 {
 		fmt.Fprintf(&b, " (%v: %s)", e.Reason, e.Remedy)
+	} else if e.Remedy != "" {
+		fmt.Fprintf(&b, " (%s)", e.Remedy)
 	}
 	for _, part := range e.Key {
 		fmt.Fprintf(&b, " %q=%q", part.Name, part.Value)

@@ -26,9 +26,13 @@ func Tag(ctx context.Context, tags ...string) bool {
 }
 
 // Skip keeps the result of the load that ctx belongs to from being stored or shared.
-// It reports whether a load was there to hear it.
+// For a [Resource] that holds for an error too, which then does not count against the
+// backend. Skip reports whether a load was there to hear it.
 func Skip(ctx context.Context) bool {
-	return listenerOf(ctx).hear(func(h *heard) { h.refuse(metrics.Skipped) })
+	return listenerOf(ctx).hear(func(h *heard) {
+		h.refuse(metrics.Skipped)
+		h.skipped = true
+	})
 }
 
 // LimitTTL makes the result of the load that ctx belongs to expire within d from
@@ -44,6 +48,7 @@ type listener struct {
 	cache     *Cache
 	scope     keys.Scope
 	strict    bool
+	locked    bool
 	caller    *flight.Caller
 	allowance *timeout.Allowance
 	deaf      atomic.Bool
@@ -59,6 +64,7 @@ type heard struct {
 	itemTags map[string][]validity.Tag // by subject, in a batch
 	expires  time.Duration
 	refusal  metrics.Reason
+	skipped  bool // by this load itself, not by one inside it
 }
 
 type listenerKey struct{}

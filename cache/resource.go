@@ -26,8 +26,9 @@ var (
 // ResourceConfig holds the options of a [Resource]. The zero value is the default.
 type ResourceConfig[T any] struct {
 	// Marshal and Unmarshal are the codec, and are set together. The default is
-	// encoding/json, which keeps exported fields only, and reads a number in an
-	// interface value as a json.Number so that none is rounded.
+	// encoding/json, which reads a number in an interface value as a json.Number so
+	// that none is rounded. A value that JSON would damage, such as one with data in an
+	// unexported field, is not stored.
 	Marshal   func(T) ([]byte, error)
 	Unmarshal func([]byte) (T, error)
 	// Version is the schema's. A value stored under another is a miss.
@@ -129,7 +130,8 @@ func (r *Resource[T]) Get(ctx context.Context, id string, load func(context.Cont
 
 // GetMany returns a result for each id, in order, duplicates included. It asks Redis
 // once for all that are not in memory, and calls load only for the rest, in batches.
-// An id that load leaves out of its map is not found. load may call [TagItem].
+// An id that load leaves out of its map is not found; [ErrNotFound] from a batch of
+// several is an error like any other. load may call [TagItem].
 //
 // If any id has neither a value nor a not-found, GetMany returns only that error.
 func (r *Resource[T]) GetMany(ctx context.Context, ids []string,
@@ -193,21 +195,28 @@ func (r *Resource[T]) answerMany(ctx context.Context, ids []string, load loadMan
 		values, err := load(context.WithValue(ctx, batchKey{}, nil), slices.Clone(batch))
 		if err == nil {
 			keep(values, batch)
-		} else if !errors.Is(err, ErrNotFound) {
+		} else if !isNotFound(err, batch) {
 			return nil, nil, err
 		}
 	}
 	if len(reads) == 0 {
 		return answers, own, nil
 	}
-	source := &loader[T]{Resource: r, many: load}
+	source, failed := &loader[T]{Resource: r, many: load}, map[string]error{}
 	source.keep = func(values map[string]T, err error) {
 		if err == nil {
 			keep(values, source.ids)
+		} else if !isNotFound(err, source.ids) {
+			for _, id := range source.ids {
+				failed[id] = err
+			}
 		}
 	}
 	r.route.newCall(ctx, req, source).read(reads)
 	for _, q := range reads {
+		if q.answer.Status == metrics.Miss {
+			q.err = failed[q.subject]
+		}
 		if q.err != nil {
 			return nil, nil, q.err
 		}

@@ -12,10 +12,11 @@ import (
 
 // An item is the stored form of a Resource's value.
 type item[T any] struct {
-	missing bool
-	data    []byte
-	value   *T                // to copy from, if the codec can copy
-	spare   atomic.Pointer[T] // decoded to check it, and free for the first caller to take
+	missing   bool
+	data      []byte
+	value     *T // to copy from, if the codec can copy
+	valueSize int
+	spare     atomic.Pointer[T] // decoded to check it, and free for the first caller to take
 }
 
 func (it *item[T]) Body() []byte { return it.data }
@@ -27,18 +28,15 @@ func (it *item[T]) AppendHead(dst []byte) []byte {
 	return dst
 }
 
-func (it *item[T]) Size() int {
-	if it.value == nil {
-		return 64 + cap(it.data)
-	}
-	// The decoded value is taken to be twice as large as its encoding.
-	return 64 + cap(it.data) + 2*len(it.data) + int(reflect.TypeFor[T]().Size())
-}
+func (it *item[T]) Size() int { return 64 + cap(it.data) + it.valueSize }
+
+func (it *item[T]) hold(value *T) { it.value, it.valueSize = value, jsonvalue.Size(value) }
 
 // An itemCodec turns values into items, and items into values that callers own.
 type itemCodec[T any] struct {
 	marshal   func(T) ([]byte, error)
 	unmarshal func([]byte) (T, error)
+	isJSON    bool
 	validate  func(T) error
 	clone     func(T) T // nil if a copy has to be decoded
 }
@@ -49,6 +47,7 @@ func newItemCodec[T any](cfg ResourceConfig[T]) (c itemCodec[T], err error) {
 	case (cfg.Marshal == nil) != (cfg.Unmarshal == nil):
 		return c, errors.New("only one of ResourceConfig.Marshal and Unmarshal is set: set both, or neither for JSON")
 	case cfg.Marshal == nil:
+		c.isJSON = true
 		c.marshal, c.unmarshal, err = jsonvalue.Codec[T]()
 	default:
 		// A user's codec may keep, or hand out, the bytes that pass through it.
@@ -65,7 +64,7 @@ func newItemCodec[T any](cfg ResourceConfig[T]) (c itemCodec[T], err error) {
 	case c.clone != nil:
 	case jsonvalue.Immutable(reflect.TypeFor[T]()):
 		c.clone = func(value T) T { return value }
-	case cfg.Marshal == nil:
+	case c.isJSON:
 		c.clone = jsonvalue.Copier[T]()
 	}
 	return c, err
@@ -76,14 +75,21 @@ func (c *itemCodec[T]) encode(value T) (*item[T], metrics.Reason) {
 		return nil, metrics.Rejected
 	}
 	data, err := c.marshal(value)
-	it := &item[T]{data: data}
-	if err == nil && c.clone != nil {
-		it.value = new(c.clone(value))
-	} else if err == nil {
-		_, err = c.unmarshal(data) // every hit will
-	}
 	if err != nil {
 		return nil, metrics.Unsupported
+	}
+	it := &item[T]{data: data}
+	if c.clone != nil && !c.isJSON {
+		it.hold(new(c.clone(value)))
+		return it, 0
+	}
+	// Hits get what was decoded, so that memory and Redis give the same value.
+	decoded, err := c.unmarshal(data)
+	if err != nil || c.isJSON && !jsonvalue.Survived(&value, &decoded) {
+		return nil, metrics.Unsupported
+	}
+	if c.clone != nil {
+		it.hold(&decoded)
 	}
 	return it, 0
 }
@@ -98,7 +104,7 @@ func (c *itemCodec[T]) decode(head, body []byte) (*item[T], error) {
 		err = c.validate(value)
 	}
 	if c.clone != nil {
-		it.value = &value
+		it.hold(&value)
 	} else {
 		it.spare.Store(&value)
 	}

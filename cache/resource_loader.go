@@ -49,11 +49,15 @@ func (l *loader[T]) load(ctx context.Context, reads []*read[*item[T]], _ func(me
 	if l.keep != nil {
 		l.keep(values, err)
 	}
+	skipped := false
+	listenerOf(ctx).hear(func(h *heard) { skipped = h.skipped })
 	results := make([]Loaded[*item[T]], len(reads))
 	for i, id := range l.ids {
 		switch value, found := values[id]; {
-		case errors.Is(err, ErrNotFound) || err == nil && !found:
+		case isNotFound(err, l.ids) || err == nil && !found:
 			results[i] = Loaded[*item[T]]{Value: &item[T]{missing: true}, Negative: true}
+		case err != nil && (skipped || errors.Is(err, ErrNotFound)):
+			results[i].Refuse = metrics.Skipped // the error is for this caller, and says nothing of the backend
 		case err != nil:
 			results[i].Err = err
 		default:
@@ -62,6 +66,9 @@ func (l *loader[T]) load(ctx context.Context, reads []*read[*item[T]], _ func(me
 	}
 	return results
 }
+
+// isNotFound is false for a batch of several ids, as the error does not say which is missing.
+func isNotFound(err error, ids []string) bool { return len(ids) == 1 && errors.Is(err, ErrNotFound) }
 
 func (l *loader[T]) detach(ctx context.Context) (context.Context, batchSource[*item[T]]) {
 	return ctx, &loader[T]{Resource: l.Resource, many: l.many}

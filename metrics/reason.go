@@ -59,7 +59,7 @@ var reasons = [NumReasons]reasonText{
 	Range:          {"range", "page by query rather than by Range, and leave files over MaxEntry out of cached routes"},
 	UncleanPath:    {"unclean_path", `ask for the path without "//", "." and ".."`},
 	KeyTooLarge:    {"key_too_large", "ignore the large header, or do not cache this request"},
-	Unsupported:    {"unsupported", "use protobuf messages, or a codec that can encode and decode the value"},
+	Unsupported:    {"unsupported", "use protobuf messages; for a Resource, export the fields that hold data or set a codec that keeps them"},
 	Disabled:       {"disabled", "call SetMode(cache.On) on a cache that is open"},
 	Shadow:         {"shadow", "call SetMode(cache.On) once divergence is low"},
 	ResponseStatus: {"status", "set NegativeTTL to store not-found answers; give redirects a max-age"},

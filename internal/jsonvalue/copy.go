@@ -26,8 +26,8 @@ func Immutable(t reflect.Type) bool {
 }
 
 // Copier returns a function that makes a deep copy of a T, which costs a fraction of
-// decoding one. It returns nil unless JSON sees all that is mutable in a T, since only
-// then is a value that it has encoded known to be whole and free of cycles.
+// decoding one. It returns nil unless JSON itself builds all that is mutable in a T,
+// since only then is a decoded value known to be free of cycles.
 func Copier[T any]() func(T) T {
 	unshare, ok := unsharers{}.of(reflect.TypeFor[T]())
 	if !ok {
@@ -52,6 +52,9 @@ func (all unsharers) of(t reflect.Type) (u unsharer, ok bool) {
 	if known := all[t]; known != nil {
 		return func(v reflect.Value) { (*known)(v) }, true
 	}
+	if decodesItself(t) && (t.Kind() != reflect.Slice || !Immutable(t.Elem())) {
+		return nil, false
+	}
 	all[t] = &u
 	switch t.Kind() {
 	case reflect.Struct:
@@ -71,7 +74,7 @@ func (all unsharers) ofFields(t reflect.Type) (_ unsharer, ok bool) {
 			continue
 		}
 		u, ok := all.of(field.Type)
-		if !ok || !field.IsExported() || field.Tag.Get("json") == "-" || decodesItself(t) {
+		if !ok || !field.IsExported() || field.Tag.Get("json") == "-" {
 			return nil, false
 		}
 		indexes, fields = append(indexes, field.Index[0]), append(fields, u)
