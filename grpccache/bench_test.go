@@ -102,7 +102,7 @@ func serveBenchmark(name string) {
 	case "default":
 		opts = append(opts, grpc.UnaryInterceptor(cached().Intercept))
 	case "codec":
-		opts = append(opts, cached().StoredBytes(), grpc.ForceServerCodecV2(grpccache.Codec()))
+		opts = append(opts, cached().StoredBytes(nil), grpc.ForceServerCodecV2(grpccache.Codec()))
 	}
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	fmt.Println(listener.Addr())

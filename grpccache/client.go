@@ -124,6 +124,10 @@ func (c *Client) describe(read *cache.Request, call *invocation) *cache.Request 
 			read.Key.Add(keys.Plain, "codec", opt.CodecV2.Name())
 		case grpc.CustomCodecCallOption:
 			read.Key.Add(keys.Plain, "codec", opt.Codec.String())
+		case grpc.FailFastCallOption:
+			if !opt.FailFast { // a call that must fail fast cannot wait for this one
+				read.Key.Add(keys.Plain, "wait for ready", "true")
+			}
 		case grpc.MaxRecvMsgSizeCallOption:
 			read.Key.Add(keys.Plain, "largest reply", strconv.Itoa(opt.MaxRecvMsgSize))
 		}

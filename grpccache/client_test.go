@@ -51,10 +51,11 @@ func TestAHitReplacesWhatTheReplyHeldWhateverItsType(t *testing.T) {
 func TestCallOptionsThatCanChangeTheAnswerAreKeyedOrBypass(t *testing.T) {
 	at(t, "client", caching(minute), func(t *testing.T, s setup) {
 		call(t.Context(), s, "a").is(t, "v1 miss")
-		call(t.Context(), s, "a", grpc.WaitForReady(true), grpc.UseCompressor("gzip")).is(t, "v1 hit")
+		call(t.Context(), s, "a", grpc.UseCompressor("gzip")).is(t, "v1 hit")
 		call(t.Context(), s, "a", grpc.PerRPCCredentials(token("t"))).is(t, "v2 bypass credentials")
 		call(t.Context(), s, "a", grpc.CallAuthority("other")).is(t, "v3 miss")
 		call(t.Context(), s, "a", grpc.CallContentSubtype("json")).is(t, "v4 miss")
+		call(t.Context(), s, "a", grpc.WaitForReady(true)).is(t, "v5 miss")
 		call(t.Context(), s, "a", grpc.MaxCallRecvMsgSize(1)).is(t, "ResourceExhausted miss status")
 	})
 }

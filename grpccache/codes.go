@@ -22,6 +22,12 @@ func isFailure(code codes.Code) bool {
 	return code > codes.Unauthenticated
 }
 
+// isRefusal reports whether a code shows that a write did not happen. NotFound,
+// AlreadyExists and the like do not: they are what the retry of a write that did happen gets.
+func isRefusal(code codes.Code) bool {
+	return code == codes.Unauthenticated || code == codes.PermissionDenied || code == codes.InvalidArgument || code == codes.Unimplemented
+}
+
 // statusOf returns the status that a server sends for a handler's error.
 func statusOf(err error) *status.Status {
 	if s, ok := status.FromError(err); ok {

@@ -172,7 +172,7 @@ var placements = map[string]placement{
 		return start(t, s.server(grpc.ChainUnaryInterceptor(recovery, onServer(c, cfg))))()
 	},
 	"stored bytes": func(t *testing.T, s *store, c *cache.Cache, cfg grpccache.Config) *grpc.ClientConn {
-		return start(t, s.server(must(grpccache.NewServer(c, cfg)).StoredBytes(), grpc.ChainUnaryInterceptor(recovery), grpc.ForceServerCodecV2(grpccache.Codec())))()
+		return start(t, s.server(must(grpccache.NewServer(c, cfg)).StoredBytes(nil, recovery), grpc.ForceServerCodecV2(grpccache.Codec())))()
 	},
 	"client": func(t *testing.T, s *store, c *cache.Cache, cfg grpccache.Config) *grpc.ClientConn {
 		return start(t, s.server(grpc.UnaryInterceptor(recovery)))(onClient(c, cfg))

@@ -187,7 +187,7 @@ func (m *method) write(ctx context.Context, id keys.Identity, req any, call func
 	tags := m.Invalidates(ctx, id, req) // before a handler can change the request
 	code := codes.Unknown               // a handler that panics may have written too
 	defer func() {
-		if code == codes.OK || code == codes.Canceled || isFailure(code) {
+		if !isRefusal(code) {
 			// An error would invite the caller to repeat a write that has happened. If
 			// Redis is not told now, the cache logs why and keeps trying.
 			_ = m.cache.Invalidate(context.WithoutCancel(ctx), tags...)

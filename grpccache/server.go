@@ -3,7 +3,6 @@ package grpccache
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -26,10 +25,7 @@ func UnaryServerInterceptor(c *cache.Cache, cfg Config) (grpc.UnaryServerInterce
 
 // A Server is a server's interceptor that can also explain itself. It is safe for
 // concurrent use.
-type Server struct {
-	methods   methods
-	outermost atomic.Bool // installed by StoredBytes
-}
+type Server struct{ methods methods }
 
 // NewServer is [UnaryServerInterceptor], for those who need [Server.Explain] or
 // [Server.StoredBytes].
@@ -41,7 +37,7 @@ func NewServer(c *cache.Cache, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{methods: all}, nil
+	return &Server{all}, nil
 }
 
 // Explain says how a call with the context's identity and incoming metadata would be
@@ -55,9 +51,6 @@ func (s *Server) Explain(ctx context.Context, fullMethod string, req any) cache.
 
 // Intercept is a [grpc.UnaryServerInterceptor].
 func (s *Server) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	if s.outermost.Load() {
-		return nil, errChained
-	}
 	return s.intercept(ctx, req, info, handler, false)
 }
 

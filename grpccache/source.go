@@ -87,11 +87,6 @@ func (s *source) Load(ctx context.Context, load cache.Load[*response]) cache.Loa
 	case outcome.Code() == codes.NotFound:
 		return s.judge(ctx, outcome.Proto(), true)
 	case isFailure(outcome.Code()):
-		// The other end can notice a deadline before the context's timer does. The cache
-		// must see that the caller ran out of time, or it would blame the backend.
-		if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
-			<-ctx.Done()
-		}
 		s.failure = &failure{outcome.Code()}
 		return cache.Loaded[*response]{Err: s.failure}
 	default:

@@ -82,11 +82,15 @@ func TestStoredBytesAreNotEncodedAndGatesRunOnHits(t *testing.T) {
 }
 
 func TestStoredBytesFailLoudlyIfInterceptorsWereMeantToRunFirst(t *testing.T) {
-	cached := perTenant(t)
-	cc := start(t, new(store).server(cached.StoredBytes(signIn), grpc.ChainUnaryInterceptor(recovery, cached.Intercept)))()
+	cc := start(t, new(store).server(grpc.ChainUnaryInterceptor(recovery), perTenant(t).StoredBytes(signIn)))()
 	if err := call(as(t.Context(), "ann@acme"), cc, "a").err; status.Code(err) != codes.Internal || !strings.Contains(err.Error(), "StoredBytes") {
 		t.Errorf("got %v, want an error that names the option", err)
 	}
+}
+
+func TestStoredBytesSurviveAPanicInTheGate(t *testing.T) {
+	cc := start(t, new(store).server(perTenant(t).StoredBytes(func(context.Context) (context.Context, error) { panic("gate") })))()
+	call(t.Context(), cc, "a").is(t, "Internal")
 }
 
 func TestTheCodecAloneLeavesOuterEditsInPlace(t *testing.T) {

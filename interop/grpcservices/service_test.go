@@ -93,10 +93,7 @@ func start(t *testing.T, where placement) service {
 		auth.UnaryServerInterceptor(authenticate),
 	}
 	dialOptions := []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}
-	var options []grpc.ServerOption
 	switch where {
-	case storedBytes:
-		options, outer = append(options, must(grpccache.NewServer(c, cfg)).StoredBytes(authenticate)), outer[:1]
 	case onServer:
 		outer = append(outer, must(grpccache.UnaryServerInterceptor(c, cfg)))
 	case onClient:
@@ -104,7 +101,11 @@ func start(t *testing.T, where placement) service {
 		dialOptions = append(dialOptions, grpc.WithUnaryInterceptor(must(grpccache.UnaryClientInterceptor(c, cfg))))
 	}
 
-	server, healthServer := grpc.NewServer(append(options, grpc.ChainUnaryInterceptor(append(outer, panicOnRequest)...))...), health.NewServer()
+	interceptors := grpc.ChainUnaryInterceptor(append(outer, panicOnRequest)...)
+	if where == storedBytes {
+		interceptors = must(grpccache.NewServer(c, cfg)).StoredBytes(authenticate, outer[0], panicOnRequest)
+	}
+	server, healthServer := grpc.NewServer(interceptors), health.NewServer()
 	healthServer.SetServingStatus("asleep", healthpb.HealthCheckResponse_NOT_SERVING)
 	healthpb.RegisterHealthServer(server, healthServer)
 	testpb.RegisterTestServiceServer(server, interop.NewTestServer())

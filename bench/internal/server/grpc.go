@@ -41,7 +41,7 @@ func newGRPC(s Spec) (*grpc.Server, meter, error) {
 			return nil, m, err
 		}
 		if s.Kind == CorralGRPCCodec {
-			options = append(options, cached.StoredBytes(), grpc.ForceServerCodecV2(grpccache.Codec()))
+			options = append(options, cached.StoredBytes(nil), grpc.ForceServerCodecV2(grpccache.Codec()))
 		} else {
 			options = append(options, grpc.UnaryInterceptor(cached.Intercept))
 		}
