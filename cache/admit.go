@@ -10,14 +10,17 @@ import (
 	"github.com/corralcache/corral/breaker"
 	"github.com/corralcache/corral/internal/guard"
 	"github.com/corralcache/corral/internal/validity"
+	"github.com/corralcache/corral/keys"
 )
 
 // A ticket lets one load through to the backend.
 type ticket struct {
-	keys    []guard.Pass[validity.Tag]
+	keys    []passes
 	lane    guard.Pass[guard.Lane]
 	release func() // frees its slot
 }
+
+type passes struct{ key, address guard.Pass[validity.Tag] }
 
 // admit takes reads past the breakers and the load limit. It answers those that are
 // turned away, and returns the rest.
@@ -53,23 +56,24 @@ func (c *call[V]) admit(reads []*read[V]) ([]*read[V], *ticket) {
 }
 
 func (c *call[V]) passBreakers(reads []*read[V], lane guard.Lane, t *ticket) (passed []*read[V]) {
-	for _, q := range reads {
-		if pass, err := c.cache.keyCircuits.Allow(c.keyTag(q)); err != nil {
-			c.turnAway(err, q)
-		} else {
-			passed, t.keys = append(passed, q), append(t.keys, pass)
-		}
-	}
-	if len(passed) == 0 {
-		return nil
-	}
 	var err error
 	if t.lane, err = c.cache.laneCircuits.Allow(lane); err != nil {
-		for _, pass := range t.keys {
-			pass.Report(breaker.Unknown)
-		}
-		c.turnAway(err, passed...)
+		c.turnAway(err, reads...)
 		return nil
+	}
+	for _, q := range reads {
+		var p passes
+		if p.key, err = c.cache.keyCircuits.Allow(c.keyTag(q)); err == nil {
+			if p.address, err = c.cache.keyCircuits.Allow(c.addressTag(q)); err == nil {
+				passed, t.keys = append(passed, q), append(t.keys, p)
+				continue
+			}
+			p.key.Report(breaker.Unknown)
+		}
+		c.turnAway(err, q)
+	}
+	if len(passed) == 0 {
+		t.lane.Report(breaker.Unknown)
 	}
 	return passed
 }
@@ -118,30 +122,40 @@ func (c *call[V]) turnAway(cause error, reads ...*read[V]) {
 	}
 }
 
-// report tells the breakers how the load went. A key that keeps failing is cut off
-// alone: only its first failure counts against its lane, unless the lane's own
-// circuit is being probed.
+// report tells the breakers how the load went. Whatever keeps failing is cut off alone:
+// only a key's first failure counts against its address, and only an address's first
+// against the lane. A few bad addresses thus cannot hold a lane open by failing its
+// probes, beyond the first.
 func (t *ticket) report(result breaker.Outcome) {
-	counts := false
-	for _, key := range t.keys {
-		if key.Report(result) || t.lane.Probe && !key.Probe {
-			counts = true
+	onward := func(first bool) breaker.Outcome {
+		if result == breaker.Failure && !first {
+			return breaker.Unknown
+		}
+		return result
+	}
+	first := t.lane.FirstProbe
+	for _, p := range t.keys {
+		first = p.address.Report(onward(p.key.Report(result))) || first
+	}
+	t.lane.Report(onward(first))
+}
+
+// addressTag returns what q's key has in common with those of the tenant's other
+// callers, who differ in user, role and headers, when they ask for the same thing.
+func (c *call[V]) addressTag(q *read[V]) validity.Tag {
+	parts := append(make([]string, 0, 12), "address")
+	for part := range keys.Key(q.baseKey()).Parts() {
+		if part.Kind < keys.Header && part.Name != "user" && part.Name != "role" {
+			parts = append(parts, part.Value)
 		}
 	}
-	if result == breaker.Failure && !counts {
-		result = breaker.Unknown
-	}
-	t.lane.Report(result)
+	return validity.TagOf(parts...)
 }
 
 // keyTag returns the tag of q's key, which all its variants share.
 func (c *call[V]) keyTag(q *read[V]) validity.Tag {
 	if q.keyTag == 0 {
-		key := q.key
-		if q.first != nil {
-			key = key[:len(key)-len(variant{})]
-		}
-		q.keyTag = validity.TagOf("key", c.shared+key[len(c.local):])
+		q.keyTag = validity.TagOf("key", c.shared+q.baseKey()[len(c.local):])
 	}
 	return q.keyTag
 }

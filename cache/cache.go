@@ -101,11 +101,13 @@ func New(cfg Config) (*Cache, error) {
 func (c *Cache) connect() {
 	prefix := "corral:" + c.cfg.Namespace + ":"
 	c.log = validity.NewShared(c.cfg.MaxLag)
+	c.follower = sharedlog.Follow(sharedlog.Config{
+		Client: c.cfg.Redis, Key: prefix + "log", Log: c.log, MaxLag: c.cfg.MaxLag, Budget: c.cfg.Timeouts.Redis,
+		Now: c.now, Warn: c.warnOfRedis,
+	})
 	c.tier = redistier.New(redistier.Config{
 		Client: c.cfg.Redis, Prefix: prefix, Budget: c.cfg.Timeouts.Redis, Record: c.record, Warn: c.warnOfRedis,
-	})
-	c.follower = sharedlog.Follow(sharedlog.Config{
-		Client: c.cfg.Redis, Key: prefix + "log", Log: c.log, MaxLag: c.cfg.MaxLag, Now: c.now, Warn: c.warnOfRedis,
+		OnDown: c.follower.Doubt,
 	})
 	ctx, cancel := context.WithTimeout(c.life, startWait)
 	defer cancel()
@@ -148,7 +150,7 @@ func (c *Cache) readLog(ctx context.Context) error {
 // stops the cache's goroutines. Requests after it bypass the cache.
 //
 // It waits at most 2 s. A goroutine that a frozen Redis holds for longer ends when
-// the Redis client gives up or is closed. Close returns an error if invalidations
+// the Redis client gives up on that read or is closed. Close returns an error if invalidations
 // were left unsent.
 func (c *Cache) Close() error { return c.closeOnce() }
 
@@ -158,21 +160,19 @@ func (c *Cache) close() error {
 	if c.detach != nil {
 		c.detach()
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
+	defer cancel()
 	var stopping sync.WaitGroup
 	stopping.Go(c.refreshes.Close)
 	if c.tier != nil {
-		stopping.Go(c.tier.Close)
-		stopping.Go(c.follower.Close)
+		stopping.Go(func() { c.tier.Close(ctx) })
+		stopping.Go(func() { c.follower.Close(ctx) })
 	}
-	stopped := make(chan struct{})
 	go func() {
 		stopping.Wait()
-		close(stopped)
+		cancel()
 	}()
-	select {
-	case <-stopped:
-	case <-time.After(closeWait):
-	}
+	<-ctx.Done()
 	c.memory.close()
 	if n := c.log.PendingLen(); n > 0 {
 		return fmt.Errorf("%w: closed with %d tags unsent", ErrNotShared, n)

@@ -56,6 +56,7 @@ type read[V Value] struct {
 	flight   *flight.Flight[*progress, outcome]
 	progress *progress
 	lease    atomic.Pointer[redistier.Lease]
+	holders  []string // of the lock, that the read has waited for
 
 	answered bool
 	answer   Answer[V]
@@ -69,6 +70,11 @@ type outcome struct {
 	fromRedis bool
 	refusal   metrics.Reason
 	err       error
+}
+
+// staysHere reports whether another instance's load would likely store nothing either.
+func (o outcome) staysHere() bool {
+	return o.err != nil && !errors.Is(o.err, ErrUnavailable) || o.refusal != 0 || o.entry != nil && o.entry.refusal == metrics.NoLifetime
 }
 
 // A batchSource produces the results for several keys at once.
@@ -201,11 +207,7 @@ func (q *read[V]) abandon(err error) {
 // finish ends the flight that q leads, if any, and frees its lock. Only the first
 // call counts. It is safe for concurrent use.
 func (q *read[V]) finish(result outcome) {
-	if lease := q.lease.Swap(nil); lease != nil {
-		// After a result that stays here, the other instances had better not queue.
-		stays := result.err != nil || result.refusal != 0 || result.entry != nil && result.entry.refusal == metrics.NoLifetime
-		lease.Release(nil, stays)
-	}
+	q.unlock(nil, result.staysHere())
 	if q.flight != nil {
 		q.flight.Finish(result)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/corralcache/corral/internal/redistier"
 	"github.com/corralcache/corral/internal/validity"
 	"github.com/corralcache/corral/keys"
 	"github.com/corralcache/corral/timeout"
@@ -68,6 +69,9 @@ func (c *Cache) invalidate(ctx context.Context, tags []validity.Tag) error {
 // syncLog sends this instance's invalidations and applies everyone else's.
 func (c *Cache) syncLog(ctx context.Context, allowance *timeout.Allowance) error {
 	round := c.follower.Sync()
+	if c.tier.Down() && !c.follower.Prompt() { // on a cluster, the log may be well while entries are not
+		return redistier.ErrSkipped
+	}
 	if err := c.tier.Await(ctx, allowance, round.Done); err != nil {
 		return err
 	}

@@ -25,11 +25,13 @@ var errPanicked = errors.New("the handler panicked")
 type run[V Value] struct {
 	*call[V]
 	reads    []*read[V]
-	ticket   *ticket // nil in shadow mode
+	later    []*read[V] // the call's batches after this one
+	ticket   *ticket    // nil in shadow mode
 	listener *listener
 	loadCtx  *timeout.Context
 	follows  bool // the load ends with its caller from the start
 	began    time.Duration
+	deadline time.Time // zero if there is none
 
 	// The timer, a stream, the caller's leaving and the handler's return race to end
 	// the sharing. The first to come releases the waiters and reports to the breakers.
@@ -51,7 +53,8 @@ func (c *call[V]) load(reads []*read[V]) {
 		return
 	}
 	for batch := range slices.Chunk(reads, c.source.batchSize()) {
-		r := &run[V]{call: c, reads: batch}
+		reads = reads[len(batch):]
+		r := &run[V]{call: c, reads: batch, later: reads}
 		if err := c.ctx.Err(); err != nil && !c.cfg.Server && !c.shadow {
 			c.turnAway(err, batch...)
 			continue
@@ -91,7 +94,7 @@ func (r *run[V]) run() {
 func (r *run[V]) begin() (ctx context.Context, stop func()) {
 	r.began = r.cache.now()
 	r.listener = &listener{
-		cache: r.cache, scope: r.policy.Scope, strict: r.strict, caller: r.caller, allowance: r.allowance,
+		cache: r.cache, scope: r.policy.Scope, strict: r.strict, locked: r.policy.Lock, caller: r.caller, allowance: r.allowance,
 		heard: heard{origin: r.cache.log.Begin(r.began), expires: r.began + longest},
 	}
 	for _, q := range r.reads {
@@ -110,15 +113,15 @@ func (r *run[V]) begin() (ctx context.Context, stop func()) {
 		ctx = keys.NewContext(ctx, r.id)
 	}
 
-	limit, deadline := r.policy.LoadTimeout, time.Time{}
+	limit := r.policy.LoadTimeout
 	if r.background {
 		limit = cmp.Or(limit, shareLimit)
 	}
 	if limit > 0 && !r.shadow {
-		deadline = time.Now().Add(limit)
+		r.deadline = time.Now().Add(limit)
 	}
-	r.loadCtx = timeout.Detach(ctx, deadline)
-	timer := time.AfterFunc(cmp.Or(limit, shareLimit), func() { r.expire(!deadline.IsZero()) })
+	r.loadCtx = timeout.Detach(ctx, r.deadline)
+	timer := time.AfterFunc(cmp.Or(limit, shareLimit), r.expire)
 	unwatch := func() bool { return false }
 	if r.follows = !r.cfg.Server || r.background || r.reads[0].flight == nil; r.follows {
 		r.loadCtx.Follow()
@@ -136,6 +139,9 @@ func (r *run[V]) release(shown breaker.Outcome, result outcome) {
 	r.report(shown)
 	for _, q := range r.reads {
 		q.finish(result)
+	}
+	for _, q := range r.later {
+		q.finish(outcome{})
 	}
 }
 
@@ -161,14 +167,14 @@ func (r *run[V]) freeSlot() {
 
 // expire ends the wait for a load that is late. Without a deadline, the load itself
 // goes on for as long as its own caller wants.
-func (r *run[V]) expire(isDeadline bool) {
+func (r *run[V]) expire() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.returned || r.streamed != 0 || r.shadow {
 		return
 	}
 	r.release(breaker.Failure, outcome{err: ErrTimeout})
-	if r.timedOut, r.overran = isDeadline, !isDeadline; isDeadline {
+	if r.timedOut, r.overran = !r.deadline.IsZero(), r.deadline.IsZero(); r.timedOut {
 		r.loadCtx.End(context.DeadlineExceeded)
 	} else {
 		r.loadCtx.Follow()
@@ -208,13 +214,16 @@ func (r *run[V]) stream(reason metrics.Reason) bool {
 
 // settle answers the reads and their waiters, once the source has returned.
 func (r *run[V]) settle(results []Loaded[V]) {
+	if !r.deadline.IsZero() && !time.Now().Before(r.deadline) {
+		r.expire() // a socket that was given the deadline can be ahead of the timer
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.returned = true
 	defer r.freeSlot()
 	told, now := r.listener.stop(), r.cache.now()
 	// A handler may return half an answer, quietly, when its context ends.
-	left := (r.follows || r.overran) && r.ctx.Err() != nil
+	left := (r.follows || r.overran) && timeout.Passed(r.ctx)
 	switch failed := slices.ContainsFunc(results, func(res Loaded[V]) bool { return res.Err != nil }); {
 	case left:
 		r.release(breaker.Unknown, outcome{})

@@ -61,7 +61,9 @@ func (r *Route[V]) arrive(ctx context.Context, req *Request, outer *listener, no
 	c := r.cache
 	// What a Consistent load reads must be as current as the load itself.
 	if req.strict = c.follower != nil && (r.policy.Consistent || outer != nil && outer.strict); !req.strict {
-		req.arrival = c.log.At(now)
+		if req.arrival = c.log.At(now); outer != nil && outer.locked {
+			req.arrival = c.log.ForSharing(now) // or the instances that wait could not use the result
+		}
 		return
 	}
 	req.allowance = c.allowanceWithin(outer)
@@ -156,7 +158,8 @@ func (c *call[V]) plan(q *read[V]) step {
 		// A flight ended between the look and the join.
 		q.flight.Finish(outcome{})
 		return nothing
-	case started && servable && c.policy.Background:
+	case started && servable && c.policy.Background && c.cache.rememberedRefusal(q.key, now) == 0:
+		// A result that cannot be stored has to be loaded in the foreground, or nobody would see it.
 		q.serve(old, now)
 		return refresh
 	case started:

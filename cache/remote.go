@@ -1,21 +1,11 @@
 package cache
 
 import (
-	"errors"
-	"math/rand/v2"
+	"context"
 	"time"
 
 	"github.com/corralcache/corral/internal/record"
 	"github.com/corralcache/corral/internal/redistier"
-	"github.com/corralcache/corral/metrics"
-	"github.com/corralcache/corral/timeout"
-)
-
-// An instance that waits for another's lock asks again after an eighth of the time
-// that it has waited, within these bounds.
-const (
-	shortestPoll = 2 * time.Millisecond
-	longestPoll  = 50 * time.Millisecond
 )
 
 func (r *Route[V]) redisName(key string) string {
@@ -32,6 +22,14 @@ func (c *call[V]) redisNames(reads []*read[V]) []string {
 
 // usesRedis reports false when nothing in Redis could be valid for this caller.
 func (c *call[V]) usesRedis() bool { return c.cache.tier != nil && c.cache.log.CanAdopt(c.arrival) }
+
+// redisContext ignores a server's caller leaving, as the load will.
+func (c *call[V]) redisContext() context.Context {
+	if c.cfg.Server && !c.background {
+		return context.WithoutCancel(c.ctx)
+	}
+	return c.ctx
+}
 
 // fetch asks Redis, in one round trip, for the reads that have not asked yet, and
 // returns those that still need a load.
@@ -51,7 +49,7 @@ func (c *call[V]) fetch(reads []*read[V]) (missing []*read[V]) {
 		return missing
 	}
 	names := c.redisNames(asking)
-	values, err := c.cache.tier.Get(c.ctx, c.allowance, names)
+	values, err := c.cache.tier.Get(c.redisContext(), c.allowance, names)
 	if err != nil {
 		return reads
 	}
@@ -107,7 +105,8 @@ func (c *call[V]) adopt(q *read[V], name string, data []byte) *entry {
 
 // publish queues e for Redis, and frees q's lock after it.
 func (c *call[V]) publish(q *read[V], e *entry) {
-	if c.cache.tier == nil || e.proof.Shared.Epoch == 0 {
+	if e.proof.Shared.Epoch == 0 { // there is no Redis, or other instances could not judge e
+		q.unlock(nil, true)
 		return
 	}
 	name := c.redisName(q.key)
@@ -115,91 +114,7 @@ func (c *call[V]) publish(q *read[V], e *entry) {
 		rec := record.Record{Began: e.proof.Shared, Tags: e.proof.Tags, Meta: e.Meta, Head: e.value.AppendHead(nil), Body: e.value.Body()}
 		return rec.Encode(name)
 	}}
-	if lease := q.lease.Swap(nil); lease != nil {
-		lease.Release(w, !e.servable(e.filled))
-	} else {
+	if !q.unlock(w, !e.servable(e.filled)) {
 		c.cache.tier.Set(w)
-	}
-}
-
-// loadUnderLock loads each key whose lock it wins, and waits for the holders of the
-// others. It returns the reads that must load without a lock, because Redis failed
-// or the wait ran out.
-func (c *call[V]) loadUnderLock(reads []*read[V]) []*read[V] {
-	start, waiting := c.cache.now(), false
-	for len(reads) > 0 && c.usesRedis() {
-		names := c.redisNames(reads)
-		allowance := c.allowance
-		if waiting { // this is time spent on another instance's load, not on Redis
-			allowance = timeout.NewAllowance(c.allowance.Left())
-		}
-		attempts, err := c.cache.tier.Contend(c.ctx, allowance, names)
-		if errors.Is(err, timeout.ErrSpent) && waiting {
-			c.allowance.Spend(c.allowance.Left())
-		}
-		if err != nil {
-			break
-		}
-		var free, held []*read[V]
-		now := c.cache.now()
-		for i, q := range reads {
-			attempt := attempts[i]
-			q.lease.Store(attempt.Lease)
-			switch e := c.adopt(q, names[i], attempt.Value); {
-			case e.servable(now):
-				c.hand(q, e)
-			case attempt.Held && q.old.servable(now):
-				q.old.lockedTo.Store(int64(now + longestPoll))
-				q.finish(outcome{})
-				q.serve(q.old, now)
-			case attempt.Held:
-				held = append(held, q)
-			default:
-				c.keepLease(q)
-				free = append(free, q)
-			}
-		}
-		if len(held) > 0 && !waiting {
-			waiting = true
-			c.tally.lockWaits.Add(uint64(len(held)))
-		}
-		if waiting && len(held) == 0 {
-			c.cache.record(c.ctx, metrics.Event{Kind: metrics.LockWait, Route: c.cfg.Name, Duration: now - start})
-		}
-		c.load(free)
-		if reads = held; len(reads) > 0 && !c.pause(c.cache.now()-start) {
-			c.cache.record(c.ctx, metrics.Event{Kind: metrics.LockWait, Route: c.cfg.Name, Duration: c.cache.now() - start, Failed: true})
-			break
-		}
-	}
-	if err := c.ctx.Err(); err != nil && waiting {
-		for _, q := range reads {
-			q.abandon(err)
-		}
-		return nil
-	}
-	return reads
-}
-
-// keepLease renews q's lock, if it has one, until its load ends or can no longer be stored.
-func (c *call[V]) keepLease(q *read[V]) {
-	if lease := q.lease.Load(); lease != nil {
-		log, progress := c.cache.log, q.progress
-		lease.Keep(func() bool { return !progress.outdated(log, log.At(c.cache.now())) })
-	}
-}
-
-// pause sleeps until the next attempt at a lock, or reports false if there is none.
-func (c *call[V]) pause(waited time.Duration) bool {
-	left := c.cache.cfg.Timeouts.Wait - waited
-	if left <= 0 {
-		return false
-	}
-	poll := min(max(waited/8, shortestPoll), longestPoll)
-	select {
-	case <-time.After(min(left, poll/2+rand.N(poll/2))):
-		return true
-	case <-c.ctx.Done():
-		return false
 	}
 }

@@ -60,6 +60,14 @@ func (r *Route[V]) suits(e *entry, header map[string][]string) (wanted variant, 
 	return wanted, string(wanted[:]) == e.Variant
 }
 
+// baseKey returns q's key without its variant.
+func (q *read[V]) baseKey() string {
+	if q.first == nil {
+		return q.key
+	}
+	return q.key[:len(q.key)-sha256.Size]
+}
+
 // hold puts e in memory as the entry for q.
 func (c *call[V]) hold(q *read[V], e *entry) {
 	entries := c.cache.memory.entries
@@ -74,7 +82,7 @@ func (c *call[V]) hold(q *read[V], e *entry) {
 	if q.first == nil || q.first.variants == nil {
 		return
 	}
-	base := q.key[:len(q.key)-sha256.Size]
+	base := q.baseKey()
 	if oldest, full := q.first.variants.add(variant([]byte(q.key[len(base):]))); full {
 		key := base + string(oldest[:])
 		entries.Invalidate(key)

@@ -3,6 +3,7 @@ package httpcache
 import (
 	"net/http"
 	"slices"
+	"strings"
 )
 
 // An edit is one thing that a handler did to the response's headers. An entry holds
@@ -49,6 +50,16 @@ func apply(h http.Header, edits []edit) {
 	}
 }
 
+// fieldOf is h.Get for a name that may have been set in any letter case.
+func fieldOf(h http.Header, name string) string {
+	for spelling, lines := range h {
+		if len(lines) > 0 && strings.EqualFold(spelling, name) {
+			return strings.TrimSpace(lines[0])
+		}
+	}
+	return ""
+}
+
 // headerOf returns the headers that the handler set, under their canonical names.
 func headerOf(edits []edit) http.Header {
 	h := make(http.Header, len(edits))
@@ -62,15 +73,16 @@ func headerOf(edits []edit) http.Header {
 
 // edits returns what the handler did to the headers that outer middleware had set.
 func (rec *recorder) edits() []edit {
-	edits := make([]edit, 0, len(rec.sent)+3)
-	for name, lines := range rec.sent {
+	now := rec.outgoing()
+	edits := make([]edit, 0, len(now)+3)
+	for name, lines := range now {
 		before, had := rec.outer[name]
 		_, untouched := rec.lent[name]
 		switch {
 		case untouched && slices.Equal(lines, before):
 		case had && len(lines) > len(before) && slices.Equal(lines[:len(before)], before):
 			edits = append(edits, edit{add, name, lines[len(before):]})
-		case !had && len(lines) > 0 && (name == "Vary" || name == "Link" || name == "Server-Timing"):
+		case !had && len(lines) > 0 && (name == "Vary" || name == "Link" || name == "Server-Timing" || name == "Set-Cookie"):
 			// Outer middleware may have a share of these lists in other responses.
 			edits = append(edits, edit{add, name, lines})
 		default:
@@ -78,7 +90,7 @@ func (rec *recorder) edits() []edit {
 		}
 	}
 	for name := range rec.outer {
-		if _, kept := rec.sent[name]; !kept {
+		if _, kept := now[name]; !kept {
 			edits = append(edits, edit{remove, name, nil})
 		}
 	}

@@ -43,6 +43,7 @@ func (s *source) judge(r *http.Request) (result cache.Loaded[*response]) {
 	}
 	edits, s.own = s.separate(edits, h, r)
 	s.whole = newResponse(status, append(edits, s.fallbacks(h, status, body, result.Refuse == 0)...), body, fresh.Age)
+	s.whole.weakDate = s.began.Sub(s.whole.modified) < time.Second && time.Until(s.whole.modified) < time.Second
 	if result.Refuse != 0 {
 		return result
 	}
@@ -62,7 +63,7 @@ func (s *source) incomplete(h http.Header, status int, body []byte) metrics.Reas
 	if status == 0 {
 		return metrics.Empty
 	}
-	for range s.rec.trailers {
+	if s.rec.hasTrailers() && !s.renewed {
 		return metrics.Trailers
 	}
 	if length := strings.TrimSpace(h.Get("Content-Length")); length != "" && allowsBody(status) {
@@ -79,6 +80,8 @@ func (s *source) unshareable(h http.Header, status int, fresh httpfield.Freshnes
 	case !storable(status, stated):
 		return metrics.ResponseStatus
 	case len(h["Set-Cookie"]) > 0 || len(h["Set-Cookie2"]) > 0:
+		return metrics.SetCookie
+	case !slices.Equal(s.w.Header()["Set-Cookie"], s.rec.outer["Set-Cookie"]): // through a session middleware's own writer
 		return metrics.SetCookie
 	case fresh.NoStore:
 		return metrics.NoStore

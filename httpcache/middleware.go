@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/corralcache/corral/cache"
 	"github.com/corralcache/corral/keys"
@@ -15,9 +16,10 @@ import (
 
 // A Middleware caches HTTP responses. It is safe for concurrent use.
 type Middleware struct {
-	cache  *cache.Cache
-	cfg    Config
-	routes matcher
+	cache    *cache.Cache
+	cfg      Config
+	routes   matcher
+	unlisted atomic.Bool // Route has cached paths that routes does not know
 }
 
 // New returns a middleware that stores responses in c, or an error that names a bad
@@ -70,7 +72,7 @@ func checkFilters(owner string, headers, cookies, query keys.Filter) error {
 // or 3xx purges its path, and that of a same-origin Location or Content-Location,
 // before its client sees the reply.
 func (m *Middleware) Wrap(next http.Handler) http.Handler {
-	isCached := func(r *http.Request) bool { return m.routes.match(r) != nil }
+	isCached := func(r *http.Request) bool { return m.unlisted.Load() || m.routes.match(r) != nil }
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		next := next
 		if isWrite(r.Method) {
@@ -126,6 +128,7 @@ func (m *Middleware) Route(r Route) (func(http.Handler) http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("httpcache: Route %q: %w", r.Pattern, err)
 	}
+	m.unlisted.Store(true)
 	return func(next http.Handler) http.Handler { return &routed{rt, next} }, nil
 }
 

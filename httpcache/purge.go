@@ -39,7 +39,7 @@ func (m *Middleware) purging(next http.Handler, isCached func(*http.Request) boo
 func changedPaths(r *http.Request, target *url.URL, reply http.Header, isCached func(*http.Request) bool) (paths []string) {
 	changed := []*url.URL{target}
 	for _, name := range [...]string{"Location", "Content-Location"} {
-		if value := strings.TrimSpace(reply.Get(name)); value != "" {
+		if value := fieldOf(reply, name); value != "" {
 			if u, err := url.Parse(value); err == nil && (u.Host == "" || sameHost(u, r.Host) || sameHost(u, r.Header.Get("X-Forwarded-Host"))) {
 				changed = append(changed, target.ResolveReference(u))
 			}

@@ -2,6 +2,7 @@ package httpcache
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,7 @@ const (
 // A recorder holds a response back until the handler returns, unless it is too large,
 // is a stream or is hijacked. Then it asks whether to pass it on or to discard it.
 type recorder struct {
+	ctx     context.Context // the handler's
 	w       http.ResponseWriter
 	out     http.ResponseWriter // where the response goes when it is passed on: w, or a part of it
 	limit   int64
@@ -49,8 +51,8 @@ type recorder struct {
 	stopped bool
 }
 
-func newRecorder(w http.ResponseWriter, limit int64, grace time.Duration, mayPass func(metrics.Reason) bool) *recorder {
-	rec := &recorder{w: w, out: w, limit: limit, grace: grace, mayPass: mayPass, header: http.Header{}}
+func newRecorder(ctx context.Context, w http.ResponseWriter, limit int64, grace time.Duration, mayPass func(metrics.Reason) bool) *recorder {
+	rec := &recorder{ctx: ctx, w: w, out: w, limit: limit, grace: grace, mayPass: mayPass, header: http.Header{}}
 	if h := w.Header(); len(h) > 0 {
 		rec.outer, rec.lent = h.Clone(), h.Clone()
 		maps.Copy(rec.header, rec.lent)
@@ -80,9 +82,12 @@ func (rec *recorder) writeHeader(status int) {
 	case status < 100 || status > 999:
 		panic(fmt.Sprintf("invalid WriteHeader code %v", status)) // as net/http does, while it is still the handler's panic
 	case status < 200 && status != http.StatusSwitchingProtocols:
-		replace(rec.w.Header(), rec.header)
+		h := rec.w.Header()
+		before := h.Clone()
+		apply(h, rec.edits())
 		rec.w.WriteHeader(status)
-		replace(rec.w.Header(), rec.outer.Clone())
+		clear(h)
+		maps.Copy(h, before)
 		return
 	}
 	rec.status, rec.sent = status, rec.header.Clone()
@@ -94,6 +99,7 @@ func (rec *recorder) writeHeader(status int) {
 	}
 	length, _ := strconv.ParseInt(rec.sent.Get("Content-Length"), 10, 64)
 	switch {
+	case !allowsBody(status):
 	case status == http.StatusSwitchingProtocols || isEventStream(rec.sent.Get("Content-Type")):
 		rec.overflow(metrics.Streamed)
 	case length > rec.limit:
@@ -157,11 +163,14 @@ func (rec *recorder) FlushError() error {
 	if rec.state != recording || rec.grace == 0 {
 		return rec.flushNow()
 	}
-	if rec.flush == nil && rec.status < 500 { // an error is held, as a stale entry may stand in for it
+	// An error, and the answer to the cache's own condition, must be seen before they are sent.
+	if rec.flush == nil && rec.status < 400 && rec.status != http.StatusNotModified {
 		rec.flush = time.AfterFunc(rec.grace, func() {
 			rec.mu.Lock()
 			defer rec.mu.Unlock()
-			_ = rec.flushNow() // the handler's next write fails too
+			if !rec.stopped {
+				rec.overflow(metrics.Streamed)
+			}
 		})
 	}
 	return nil
@@ -199,12 +208,12 @@ func canHijack(w http.ResponseWriter) bool {
 	return false
 }
 
-// CloseNotify is deprecated, but gin's Stream panics without it.
+// CloseNotify is deprecated, but gin's Stream panics without it. It follows the
+// handler's context, so that a first caller who leaves does not cut a shared load short.
 func (rec *recorder) CloseNotify() <-chan bool {
-	if notifier, ok := rec.w.(interface{ CloseNotify() <-chan bool }); ok {
-		return notifier.CloseNotify()
-	}
-	return nil
+	closed := make(chan bool, 1)
+	context.AfterFunc(rec.ctx, func() { closed <- true })
+	return closed
 }
 
 // overflow ends the recording.
@@ -229,14 +238,17 @@ func (rec *recorder) outgoing() http.Header {
 
 func (rec *recorder) pass() {
 	rec.state = passing
-	replace(rec.w.Header(), rec.outgoing())
+	apply(rec.w.Header(), rec.edits()) // outer middleware may have added to them in the meantime
 	if rec.status != 0 {
 		rec.out.WriteHeader(rec.status)
 	}
 	if len(rec.body) > 0 {
 		_, _ = rec.out.Write(rec.body) // a broken connection fails the next write too
 	}
-	rec.body = nil
+	if rec.body = nil; rec.flush != nil && (!rec.stopped || rec.hasTrailers()) {
+		// The flush that was put off is owed to a stream, and makes room for trailers.
+		_ = http.NewResponseController(rec.w).Flush()
+	}
 }
 
 // stop is called when the handler has returned. From then on only its goroutine
@@ -261,14 +273,17 @@ func (rec *recorder) finish() {
 		}
 	}
 	for name := range rec.trailers {
-		if rec.flush != nil { // without the flush that was put off, net/http has no place for trailers
-			rec.flush = nil
-			_ = http.NewResponseController(rec.w).Flush()
-		}
 		if lines, set := rec.header[name]; set {
 			rec.w.Header()[name] = lines
 		}
 	}
+}
+
+func (rec *recorder) hasTrailers() bool {
+	for range rec.trailers {
+		return true
+	}
+	return false
 }
 
 // trailers yields the names of the trailers that the handler declared or set.
@@ -283,9 +298,4 @@ func (rec *recorder) trailers(yield func(string) bool) {
 			return
 		}
 	}
-}
-
-func replace(dst, src http.Header) {
-	clear(dst)
-	maps.Copy(dst, src)
 }

@@ -11,7 +11,7 @@ import (
 // the handler returns or panics if that is later.
 func relay(w http.ResponseWriter, r *http.Request, next http.Handler, limit int64, intervene func(*recorder)) {
 	var rec *recorder
-	rec = newRecorder(w, limit, 0, func(metrics.Reason) bool {
+	rec = newRecorder(r.Context(), w, limit, 0, func(metrics.Reason) bool {
 		intervene(rec)
 		return true
 	})

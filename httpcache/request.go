@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/corralcache/corral/cache"
@@ -27,13 +28,16 @@ func (rt *route) describe(req *cache.Request, r *http.Request) {
 		return
 	}
 	key := &req.Key
+	scheme := "http"
 	if r.TLS != nil {
-		key.Add(keys.Plain, "https", r.Host)
+		scheme = "https"
 		if certs := r.TLS.PeerCertificates; len(certs) > 0 {
 			req.Bypass = rt.headers.AddClientCert(key, certs[0].Raw)
 		}
-	} else {
-		key.Add(keys.Plain, "http", r.Host)
+	}
+	key.Add(keys.Plain, scheme, r.Host)
+	if u := r.URL; u.Scheme != "" && u.Scheme != scheme || u.Host != "" && u.Host != r.Host || u.User != nil || u.ForceQuery {
+		key.Add(keys.Opaque, "origin", (&url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, ForceQuery: u.ForceQuery}).String())
 	}
 	addPath(key, r)
 	if len(rt.query.Ignore) == 0 {

@@ -19,6 +19,9 @@ type response struct {
 	edits  []edit
 	body   []byte
 	age    time.Duration // that it had when the handler gave it
+	// weakDate says that Last-Modified is the second of the load itself, and so would
+	// not show a change later in that second.
+	weakDate bool
 
 	// The rest is derived.
 	lines    int // in all edits
@@ -69,6 +72,7 @@ func (res *response) AppendHead(dst []byte) []byte {
 	w := record.Writer(dst)
 	w.Uint(uint64(res.status))
 	w.Uint(uint64(res.age))
+	w.Bool(res.weakDate)
 	w.Uint(uint64(len(res.edits)))
 	for _, e := range res.edits {
 		w.Uint(uint64(e.op))
@@ -80,19 +84,21 @@ func (res *response) AppendHead(dst []byte) []byte {
 
 func decodeResponse(head, body []byte) (*response, error) {
 	in := record.NewReader(head)
-	status, age, edits := in.Uint(), time.Duration(in.Uint()), make([]edit, in.Len())
+	status, age, weakDate, edits := in.Uint(), time.Duration(in.Uint()), in.Bool(), make([]edit, in.Len())
 	for i := range edits {
 		edits[i] = edit{op(in.Uint()), in.String(), in.Strings()}
 	}
 	if status < 200 || status > 499 || age < 0 {
 		return nil, record.ErrUnreadable
 	}
-	return newResponse(int(status), edits, body, age), in.Err()
+	res := newResponse(int(status), edits, body, age)
+	res.weakDate = weakDate
+	return res, in.Err()
 }
 
 // renewable reports whether the handler gave a validator to ask it with.
 func (res *response) renewable() bool {
-	return res.status == http.StatusOK && (res.ownETag || !res.modified.IsZero())
+	return res.status == http.StatusOK && (res.ownETag || !res.modified.IsZero() && !res.weakDate)
 }
 
 // conditions yields the headers that ask the handler whether the response still holds.
@@ -100,7 +106,7 @@ func (res *response) conditions(yield func(name, value string) bool) {
 	if !res.renewable() || res.ownETag && !yield("If-None-Match", res.etag) {
 		return
 	}
-	if !res.modified.IsZero() {
+	if !res.modified.IsZero() && !res.weakDate {
 		yield("If-Modified-Since", res.modified.UTC().Format(http.TimeFormat))
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/corralcache/corral/cache"
 	"github.com/corralcache/corral/metrics"
+	"github.com/corralcache/corral/timeout"
 )
 
 // flushGrace is how long a handler may run after a flush and still be cached.
@@ -26,6 +27,7 @@ type source struct {
 
 	partial, shadow, reload, background bool
 
+	began   time.Time
 	old     *response // the entry that the load replaces
 	rec     *recorder
 	part    *part
@@ -42,10 +44,10 @@ func (s *source) Detach(ctx context.Context) (context.Context, cache.Source[*res
 }
 
 func (s *source) Load(ctx context.Context, load cache.Load[*response]) cache.Loaded[*response] {
-	s.old = load.Old
+	s.old, s.began = load.Old, time.Now()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s.rec = newRecorder(s.w, s.cache.MaxEntry(), flushGrace, func(reason metrics.Reason) bool {
+	s.rec = newRecorder(ctx, s.w, s.cache.MaxEntry(), flushGrace, func(reason metrics.Reason) bool {
 		if !load.Stream(reason) || s.background {
 			cancel()
 			return false
@@ -58,32 +60,34 @@ func (s *source) Load(ctx context.Context, load cache.Load[*response]) cache.Loa
 		return true
 	})
 	r := s.loadRequest(ctx)
-	s.callHandler(r)
-	if s.rec.state != recording {
+	switch returned := s.callHandler(r); {
+	case s.rec.state != recording:
 		return cache.Loaded[*response]{Refuse: metrics.Streamed}
-	}
-	if s.rec.status >= 500 {
+	case !returned:
+		return cache.Loaded[*response]{Err: cache.ErrTimeout}
+	case s.rec.status >= 500:
 		return cache.Loaded[*response]{Err: fmt.Errorf("%w %d", errServer, s.rec.status)}
+	default:
+		return s.judge(r)
 	}
-	return s.judge(r)
 }
 
-func (s *source) callHandler(r *http.Request) {
+// callHandler reports false if the handler aborted because the cache cut it off, in
+// which case the caller is still owed an answer.
+func (s *source) callHandler(r *http.Request) (returned bool) {
 	defer func() {
-		// A handler may abort when it is cut off. That was the cache's doing, and the
-		// caller is still owed an answer.
 		state := s.rec.stop()
-		late := state == recording && errors.Is(r.Context().Err(), context.DeadlineExceeded) && s.r.Context().Err() == nil
-		if late {
-			s.rec.state = discarding
+		late := state == recording && timeout.Passed(r.Context()) && !errors.Is(r.Context().Err(), context.Canceled)
+		if returned || !late && state != discarding && (s.part == nil || !s.part.done) {
+			return
 		}
-		if late || state == discarding || s.part != nil && s.part.done {
-			if value := recover(); value != nil && value != http.ErrAbortHandler { //nolint:errorlint // as net/http compares it
-				panic(value)
-			}
+		value := recover()
+		if err, _ := value.(error); value != nil && !errors.Is(err, http.ErrAbortHandler) && !errors.Is(err, errDiscarded) && !errors.Is(err, context.Canceled) {
+			panic(value)
 		}
 	}()
 	s.next.ServeHTTP(s.rec, r)
+	return true
 }
 
 // reply sends the caller the answer of its own load.

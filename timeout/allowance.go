@@ -3,36 +3,48 @@ package timeout
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
 // ErrSpent is returned by a wait that used up its [Allowance].
 var ErrSpent = errors.New("timeout: the time budget is spent")
 
-// An Allowance is an amount of time that several waits share. It is safe for
-// concurrent use.
-type Allowance struct{ left atomic.Int64 }
-
-// NewAllowance returns an allowance of d.
-func NewAllowance(d time.Duration) *Allowance {
-	a := new(Allowance)
-	a.left.Store(int64(d))
-	return a
+// An Allowance is an amount of time that several waits share. Waits that overlap
+// spend it once. It is safe for concurrent use.
+type Allowance struct {
+	mu      sync.Mutex
+	left    time.Duration // as of since
+	since   time.Time
+	waiting int
 }
 
+// NewAllowance returns an allowance of d.
+func NewAllowance(d time.Duration) *Allowance { return &Allowance{left: d} }
+
 // Left returns the time that has not been spent.
-func (a *Allowance) Left() time.Duration { return max(0, time.Duration(a.left.Load())) }
+func (a *Allowance) Left() time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.waiting > 0 {
+		return max(0, a.left-time.Since(a.since))
+	}
+	return a.left
+}
 
 // Spend takes d off the allowance.
-func (a *Allowance) Spend(d time.Duration) { a.left.Add(-int64(d)) }
+func (a *Allowance) Spend(d time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.left = max(0, a.left-d)
+}
 
 // Wait waits until done is closed, and charges the time to the allowance. It
 // returns [ErrSpent] or the context's error if either comes first. The work
 // behind done is left running.
 func (a *Allowance) Wait(ctx context.Context, done <-chan struct{}) (waited time.Duration, err error) {
-	start := time.Now()
-	timer := time.NewTimer(a.Left())
+	start, left := a.addWaiters(1)
+	timer := time.NewTimer(left)
 	defer timer.Stop()
 	select {
 	case <-done:
@@ -45,7 +57,16 @@ func (a *Allowance) Wait(ctx context.Context, done <-chan struct{}) (waited time
 			err = ErrSpent
 		}
 	}
-	waited = time.Since(start)
-	a.Spend(waited)
-	return waited, err
+	end, _ := a.addWaiters(-1)
+	return end.Sub(start), err
+}
+
+func (a *Allowance) addWaiters(n int) (now time.Time, left time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if now = time.Now(); a.waiting > 0 {
+		a.left = max(0, a.left-now.Sub(a.since))
+	}
+	a.since, a.waiting = now, a.waiting+n
+	return now, a.left
 }

@@ -80,3 +80,10 @@ func (c *Context) Value(key any) any { return c.values.Value(key) }
 
 // AfterFunc lets package context derive from c without a goroutine.
 func (c *Context) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(c.life, f) }
+
+// Passed reports whether ctx has ended or is past its deadline. Whatever was given
+// that deadline, such as a socket, can notice it before the context does.
+func Passed(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
+}

@@ -4,6 +4,8 @@
 package guard
 
 import (
+	"sync/atomic"
+
 	"github.com/maypok86/otter/v2"
 
 	"github.com/corralcache/corral/breaker"
@@ -20,12 +22,17 @@ type Lane struct{ Route, Backend, Tenant string }
 // for concurrent use.
 type Circuits[Name comparable] struct {
 	cfg      breaker.Config
-	breakers *otter.Cache[Name, *breaker.Breaker]
+	breakers *otter.Cache[Name, *circuit]
+}
+
+type circuit struct {
+	*breaker.Breaker
+	probed atomic.Bool
 }
 
 // NewCircuits returns circuits that are all closed. cfg must be resolved.
 func NewCircuits[Name comparable](cfg breaker.Config) *Circuits[Name] {
-	return &Circuits[Name]{cfg, otter.Must(&otter.Options[Name, *breaker.Breaker]{
+	return &Circuits[Name]{cfg, otter.Must(&otter.Options[Name, *circuit]{
 		MaximumSize: maxCircuits,
 		Executor:    func(fn func()) { fn() },
 	})}
@@ -33,8 +40,7 @@ func NewCircuits[Name comparable](cfg breaker.Config) *Circuits[Name] {
 
 // A Pass admits one load. Its holder must call Report once.
 type Pass[Name comparable] struct {
-	Failing bool // the name's last load failed
-	Probe   bool // its circuit has opened, and this load is the probe
+	FirstProbe bool // the circuit has opened, and this load is the first to try it since
 
 	circuits *Circuits[Name]
 	name     Name
@@ -45,8 +51,9 @@ type Pass[Name comparable] struct {
 func (c *Circuits[Name]) Allow(name Name) (pass Pass[Name], err error) {
 	pass = Pass[Name]{circuits: c, name: name}
 	if b, failing := c.breakers.GetIfPresent(name); failing {
-		pass.Failing, pass.Probe = true, b.State() != breaker.Closed
-		pass.report, err = b.Allow()
+		if pass.report, err = b.Allow(); err == nil && b.State() == breaker.HalfOpen {
+			pass.FirstProbe = !b.probed.Swap(true)
+		}
 	}
 	return pass, err
 }
@@ -60,7 +67,7 @@ func (p Pass[Name]) Report(outcome breaker.Outcome) (first bool) {
 		b, failing := c.breakers.GetIfPresent(p.name)
 		if !failing && outcome == breaker.Failure {
 			fresh, _ := breaker.New(c.cfg) // cfg is resolved
-			b, first = c.breakers.SetIfAbsent(p.name, fresh)
+			b, first = c.breakers.SetIfAbsent(p.name, &circuit{Breaker: fresh})
 		}
 		if b == nil {
 			return false

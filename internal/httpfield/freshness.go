@@ -123,6 +123,13 @@ func directives(lines []string) iter.Seq2[string, string] {
 				if !yield(strings.ToLower(name), value) {
 					return
 				}
+				// A restriction counts even where its comma was forgotten.
+				for word := range split(directive, ' ') {
+					word = strings.ToLower(unquote(word))
+					if word != name && (word == "no-store" || word == "no-cache" || word == "private") && !yield(word, "") {
+						return
+					}
+				}
 			}
 		}
 	}

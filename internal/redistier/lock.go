@@ -15,36 +15,37 @@ const (
 	leaseTime = 2 * time.Second
 	renewTime = leaseTime / 5
 
-	// waived replaces the token of a holder that stored nothing, for long enough
-	// that every waiter sees it. They then load at once, not in single file.
-	waived     = "waived"
-	waivedTime = 250 * time.Millisecond
+	// A holder that stored nothing leaves a waiver, for long enough that all who waited
+	// for it see that. They then load at once, not in single file.
+	waiverTime = time.Second
 
-	// handOver gives the lock KEYS[1], if it is still ARGV[1]'s, the value ARGV[2]
-	// for ARGV[3] ms, or deletes it if that is 0.
-	handOver = `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-if ARGV[3] == '0' then return redis.call('DEL', KEYS[1]) end
-return redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])`
+	// ifOwner renews the lock KEYS[1] for ARGV[2] ms, or deletes it if that is 0, if it
+	// is still ARGV[1]'s.
+	ifOwner = `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+if ARGV[2] == '0' then return redis.call('DEL', KEYS[1]) end
+return redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])`
 )
 
-func lockName(name string) string { return name + ":lock" }
+func lockName(name string) string   { return name + ":lock" }
+func waiverName(name string) string { return name + ":waiver" }
 
 // An Attempt is the result of trying for one key's lock.
 type Attempt struct {
-	Value []byte // the key's value, read after the attempt
-	Lease *Lease // not nil if the lock was won
-	Held  bool   // another instance is loading the key
+	Value    []byte // the key's value, read after the attempt
+	Lease    *Lease // not nil if the lock was won
+	Holder   string // the token of another instance that has the lock
+	WaivedBy string // the token of a recent holder that stored nothing
 }
 
 // Contend tries for the lock of each name, in one round trip.
 func (t *Tier) Contend(ctx context.Context, allowance *timeout.Allowance, names []string) ([]Attempt, error) {
 	token := rand.Text()
-	c := &call{name: names[0], replies: make([]*redis.StringCmd, 2*len(names)), done: make(chan struct{})}
+	c := &call{name: names[0], done: make(chan struct{})}
 	c.add = func(ctx context.Context, pipe redis.Pipeliner) {
-		for i, name := range names {
+		for _, name := range names {
 			// The owner is read back, because a SET that the client retried says no to its own lock.
 			pipe.Do(ctx, "set", lockName(name), token, "nx", "px", leaseTime.Milliseconds())
-			c.replies[2*i], c.replies[2*i+1] = pipe.Get(ctx, lockName(name)), pipe.Get(ctx, name)
+			c.replies = append(c.replies, pipe.Get(ctx, lockName(name)), pipe.Get(ctx, waiverName(name)), pipe.Get(ctx, name))
 		}
 	}
 	if err := t.ask(ctx, allowance, c); err != nil {
@@ -55,13 +56,10 @@ func (t *Tier) Contend(ctx context.Context, allowance *timeout.Allowance, names 
 	}
 	attempts := make([]Attempt, len(names))
 	for i, name := range names {
-		attempts[i].Value, _ = c.replies[2*i+1].Bytes()
-		switch owner := c.replies[2*i].Val(); owner {
-		case token:
-			attempts[i].Lease = &Lease{tier: t, name: name, token: token}
-		case waived, "":
-		default:
-			attempts[i].Held = true
+		a, replies := &attempts[i], c.replies[3*i:]
+		a.Holder, a.WaivedBy = replies[0].Val(), replies[1].Val()
+		if a.Value, _ = replies[2].Bytes(); a.Holder == token {
+			a.Holder, a.Lease = "", &Lease{tier: t, name: name, token: token}
 		}
 	}
 	return attempts, nil
@@ -90,7 +88,7 @@ func (l *Lease) Keep(wanted func() bool) {
 			l.Release(nil, false)
 			return
 		}
-		l.send(nil, l.token, leaseTime)
+		l.send(nil, false, leaseTime)
 		l.Keep(wanted)
 	})
 }
@@ -104,19 +102,18 @@ func (l *Lease) Release(w *Write, waive bool) {
 		l.renewal.Stop()
 	}
 	l.mu.Unlock()
-	if waive {
-		l.send(w, waived, waivedTime)
-	} else {
-		l.send(w, "", 0)
-	}
+	l.send(w, waive, 0)
 }
 
-func (l *Lease) send(w *Write, value string, ttl time.Duration) {
+func (l *Lease) send(w *Write, waive bool, ttl time.Duration) {
 	c := &call{name: l.name, add: func(ctx context.Context, pipe redis.Pipeliner) {
 		if w != nil {
 			w.add(ctx, pipe)
 		}
-		pipe.Eval(ctx, handOver, []string{lockName(l.name)}, l.token, value, ttl.Milliseconds())
+		if waive {
+			pipe.Set(ctx, waiverName(l.name), l.token, waiverTime)
+		}
+		pipe.Eval(ctx, ifOwner, []string{lockName(l.name)}, l.token, ttl.Milliseconds())
 	}}
 	if w != nil {
 		c.size = w.Size

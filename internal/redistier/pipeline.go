@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -99,7 +100,7 @@ func (t *Tier) gather(batch []*call) []*call {
 }
 
 func (t *Tier) send(batch []*call) {
-	ctx := context.Background() // a context that ends would cost the client its connection
+	ctx := t.sending
 	pipe := t.Client.Pipeline()
 	for _, c := range batch {
 		if !c.abandoned.Load() {
@@ -111,7 +112,7 @@ func (t *Tier) send(batch []*call) {
 		return
 	}
 	start := time.Now()
-	cmds, _ := pipe.Exec(ctx) // each command holds its own error
+	cmds := Exec(ctx, pipe)
 	took := time.Since(start)
 	t.pipelines.Add(1)
 	t.commands.Add(uint64(len(cmds)))
@@ -140,16 +141,21 @@ func (t *Tier) send(batch []*call) {
 	}
 }
 
-// firstFailure passes over a missing key, and one of another type, which a write repairs.
-func firstFailure[Cmd interface {
-	comparable
-	Err() error
-}](cmds []Cmd) error {
-	var unsent Cmd
-	for _, cmd := range cmds {
-		if cmd == unsent {
-			continue
+// Exec runs a pipeline, and leaves each command with its own error. A hook can fail a
+// pipeline without setting any.
+func Exec(ctx context.Context, pipe redis.Pipeliner) []redis.Cmder {
+	cmds, err := pipe.Exec(ctx)
+	if err != nil && !slices.ContainsFunc(cmds, func(cmd redis.Cmder) bool { return cmd.Err() != nil }) {
+		for _, cmd := range cmds {
+			cmd.SetErr(err)
 		}
+	}
+	return cmds
+}
+
+// firstFailure passes over a missing key, and one of another type, which a write repairs.
+func firstFailure[Cmd redis.Cmder](cmds []Cmd) error {
+	for _, cmd := range cmds {
 		if err := cmd.Err(); err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 			return err
 		}

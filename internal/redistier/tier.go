@@ -35,6 +35,7 @@ type Config struct {
 	Prefix string // of every key
 	Budget time.Duration
 	Record func(context.Context, metrics.Event)
+	OnDown func()      // is called when the breaker opens
 	Warn   func(error) // is told what goes wrong, however often
 }
 
@@ -43,13 +44,15 @@ type Tier struct {
 	Config
 	breaker *breaker.Breaker
 	down    atomic.Bool            // the breaker is not closed
-	suspect atomic.Pointer[string] // the key that last failed, which a probe reads
+	suspect atomic.Pointer[string] // the key that last failed, whose server a probe asks
 
 	calls       chan *call
 	queuedBytes atomic.Int64
 	spares      chan struct{}
 	life        context.Context
 	stop        context.CancelFunc
+	sending     context.Context // ends only in Close, as a context that ends can cost the client a connection
+	abort       context.CancelFunc
 	workers     task.Group
 
 	pipelines, commands, errors, timeouts, dropped atomic.Uint64
@@ -60,6 +63,7 @@ func New(cfg Config) *Tier {
 	t := &Tier{Config: cfg, calls: make(chan *call, maxQueued), spares: make(chan struct{}, spareWorkers)}
 	t.breaker, _ = breaker.New(breaker.Config{Cooldown: probePeriod}) // a valid constant
 	t.life, t.stop = context.WithCancel(context.Background())
+	t.sending, t.abort = context.WithCancel(context.Background())
 	t.suspect.Store(new(t.Name("")))
 	for range steadyWorkers {
 		t.workers.Go(t.work)
@@ -67,10 +71,12 @@ func New(cfg Config) *Tier {
 	return t
 }
 
-// Close sends what is queued and returns when every worker has ended, which a
-// frozen Redis can delay until the client gives up.
-func (t *Tier) Close() {
+// Close sends what is queued, until ctx ends. It returns when every worker has ended,
+// which a frozen Redis can delay until the client gives up on a read.
+func (t *Tier) Close(ctx context.Context) {
 	t.stop()
+	defer t.abort()
+	defer context.AfterFunc(ctx, t.abort)()
 	t.workers.Close()
 }
 
@@ -101,10 +107,10 @@ func (t *Tier) Get(ctx context.Context, allowance *timeout.Allowance, names []st
 }
 
 func getCall(names []string) *call {
-	c := &call{name: names[0], replies: make([]*redis.StringCmd, len(names)), done: make(chan struct{})}
+	c := &call{name: names[0], replies: make([]*redis.StringCmd, 0, len(names)), done: make(chan struct{})}
 	c.add = func(ctx context.Context, pipe redis.Pipeliner) {
-		for i, name := range names {
-			c.replies[i] = pipe.Get(ctx, name)
+		for _, name := range names {
+			c.replies = append(c.replies, pipe.Get(ctx, name))
 		}
 	}
 	return c
@@ -148,12 +154,11 @@ func (t *Tier) ask(ctx context.Context, allowance *timeout.Allowance, c *call) e
 	return c.err
 }
 
-// Await waits for something that depends on Redis, within the allowance, and not
-// at all while the breaker is open.
+// Down reports whether the breaker is keeping callers from Redis.
+func (t *Tier) Down() bool { return t.down.Load() }
+
+// Await waits for something that depends on Redis, within the allowance.
 func (t *Tier) Await(ctx context.Context, allowance *timeout.Allowance, done <-chan struct{}) error {
-	if t.down.Load() {
-		return ErrSkipped
-	}
 	waited, err := allowance.Wait(ctx, done)
 	t.Record(ctx, metrics.Event{Kind: metrics.RedisWait, Duration: waited, Failed: err != nil})
 	if errors.Is(err, timeout.ErrSpent) {
@@ -180,6 +185,7 @@ func (t *Tier) judge(failure error) {
 		report(breaker.Failure)
 	}
 	if t.breaker.State() != breaker.Closed && t.down.CompareAndSwap(false, true) {
+		t.OnDown()
 		t.Warn(errors.Join(ErrSkipped, failure))
 		t.workers.Go(t.probe)
 	}
@@ -195,7 +201,7 @@ func (t *Tier) probe() {
 		case <-time.After(probePeriod / 10):
 		}
 		_ = t.breaker.Do(t.life, func(ctx context.Context) error {
-			c := getCall([]string{*t.suspect.Load()})
+			c := getCall([]string{*t.suspect.Load() + ":probe"}) // the same slot, and no value that could be slow to send
 			defer c.abandoned.Store(true)
 			if !t.enqueue(c) {
 				return ErrSkipped

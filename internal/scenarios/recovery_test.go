@@ -86,7 +86,7 @@ func (w *world) bootTimeless(hooks ...redis.Hook) {
 		client.AddHook(hook)
 	}
 	// Behind another type the client is used for the log's tail too, hooks and all.
-	w.boot(cache.Config{Redis: struct{ *redis.Client }{client}, Namespace: w.namespace, Timeouts: tight})
+	w.boot(cache.Config{Redis: struct{ redis.UniversalClient }{client}, Namespace: w.namespace, Timeouts: tight})
 	w.must(w.cache.Ready(w.Context()))
 }
 

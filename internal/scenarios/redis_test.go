@@ -114,8 +114,9 @@ var redisEntries = []scenario{
 		before := w.link.RoundTrips()
 		var calls crowd
 		for i := range reads {
-			calls = append(calls, s.join(w.Context(), nth("a", i)))
+			calls = append(calls, s.read(nth("a", i)))
 		}
+		w.eventually("every read has begun", func() bool { return w.cache.Stats().ActiveFlights == reads })
 		release()
 		calls.end(rig.OK)
 		if trips, commands := w.link.RoundTrips()-before, w.cache.Stats().Redis.Commands; trips > reads/4 || commands < reads {

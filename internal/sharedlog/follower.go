@@ -10,6 +10,7 @@ package sharedlog
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,16 +24,10 @@ import (
 const (
 	roundsPerLag = 16
 	retryDelay   = 100 * time.Millisecond
-
-	// Tags accepted this recently, up to this many, are appended again after a failover.
-	recentTime = 30 * time.Second
-	recentTags = 1 << 15
 )
 
 // ErrNoServerID is a warning: the log works, with a weaker sign of a new server.
 var ErrNoServerID = errors.New("INFO is not available to scripts, so a restart or failover is recognised by the script cache alone: allow +info if you can")
-
-var errMoved = errors.New("the invalidation log was replaced while it was read")
 
 // Config configures a Follower.
 type Config struct {
@@ -40,6 +35,7 @@ type Config struct {
 	Key    string
 	Log    *validity.Log
 	MaxLag time.Duration
+	Budget time.Duration        // how long a caller waits for a round
 	Now    func() time.Duration // the clock of Log
 	Warn   func(error)          // is told what goes wrong, however often
 }
@@ -49,9 +45,11 @@ type Follower struct {
 	Config
 	stream  *stream
 	kick    chan struct{}
+	calls   chan struct{} // a place for each call in progress
 	life    context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	rounds  sync.WaitGroup
 
 	mu   sync.Mutex
 	next *Round
@@ -61,12 +59,8 @@ type Follower struct {
 	recent []acceptedTag
 
 	vouched        atomic.Int64
+	promptUntil    atomic.Int64 // when the round in progress is overdue; zero after one that failed or was slow
 	resets, errors atomic.Uint64
-}
-
-type acceptedTag struct {
-	tag validity.Tag
-	at  time.Duration
 }
 
 // A Round is one exchange with the log. Err is set before Done is closed.
@@ -78,9 +72,10 @@ type Round struct {
 // Follow starts following the log.
 func Follow(cfg Config) *Follower {
 	f := &Follower{Config: cfg, stream: newStream(cfg.Client, cfg.Key), kick: make(chan struct{}, 1), next: &Round{Done: make(chan struct{})}}
+	f.calls = make(chan struct{}, maxUnanswered)
 	f.life, f.stop = context.WithCancel(context.Background())
 	f.vouched.Store(int64(cfg.Now()))
-	f.running.Go(f.run)
+	f.rounds.Go(f.run)
 	f.running.Go(f.tail)
 	return f
 }
@@ -96,10 +91,20 @@ func (f *Follower) Sync() *Round {
 	return f.next
 }
 
-// Close makes a last attempt to append what is pending, and returns when both
-// goroutines have ended, which a frozen Redis can delay until the client gives up.
-func (f *Follower) Close() {
+// Prompt reports whether the log is answering within the budget.
+func (f *Follower) Prompt() bool { return f.Now() < time.Duration(f.promptUntil.Load()) }
+
+// Doubt makes Prompt report false until a round has shown otherwise.
+func (f *Follower) Doubt() { f.promptUntil.Store(0) }
+
+// Close makes a last attempt, until ctx ends, to append what is pending. It returns when
+// every goroutine has ended, which a frozen Redis can delay until the client gives up on a read.
+func (f *Follower) Close(ctx context.Context) {
 	f.stop()
+	f.rounds.Wait()
+	if f.Log.PendingLen() > 0 {
+		_ = f.round(ctx) // the cache reports what is left pending
+	}
 	f.running.Wait()
 }
 
@@ -119,9 +124,6 @@ func (f *Follower) run() {
 		case <-f.kick:
 		case <-timer.C:
 		case <-f.life.Done():
-			if f.Log.PendingLen() > 0 {
-				_ = f.round(context.Background()) // the cache reports what is left pending
-			}
 			return
 		}
 		if started := f.Now(); f.round(f.life) == nil {
@@ -142,92 +144,16 @@ func (f *Follower) round(ctx context.Context) error {
 	}
 	f.mu.Unlock()
 	defer close(r.Done)
-	if r.Err = f.exchange(ctx); errors.Is(r.Err, errMoved) {
-		r.Err = f.exchange(ctx)
+	due := f.Now() + min(f.Budget, time.Hour)
+	f.promptUntil.CompareAndSwap(math.MaxInt64, int64(due))
+	if r.Err = f.exchange(ctx); r.Err == nil && f.Now() < due {
+		f.promptUntil.Store(math.MaxInt64)
+	} else {
+		f.Doubt()
 	}
 	if r.Err != nil && f.life.Err() == nil {
 		f.errors.Add(1)
 		f.Warn(r.Err)
 	}
 	return r.Err
-}
-
-func (f *Follower) exchange(ctx context.Context) error {
-	started, seen := f.Now(), f.Log.Head()
-	tags, accepted := f.Log.Pending()
-	end, server, page, err := f.stream.append(ctx, seen, tags)
-	if err != nil {
-		return err
-	}
-	if end.Epoch != seen.Epoch {
-		f.beginEpoch(seen, end, server)
-		page = nil
-	}
-	for f.apply(page); f.Log.Head().Seq < end.Seq; f.apply(page) {
-		head := f.Log.Head()
-		if page, err = read(ctx, f.Client, f.Key, head).Result(); err != nil {
-			return err
-		}
-		if len(page) == 0 {
-			return errMoved
-		}
-		first, _ := parseRecord(page[0])
-		if first.Epoch != head.Epoch {
-			return errMoved
-		}
-		if first.Seq > f.Log.Head().Seq+1 { // trimmed
-			f.restart(seen, validity.Position{Epoch: first.Epoch, Seq: first.Seq - 1})
-		}
-	}
-	f.Log.Vouch(started)
-	f.vouched.Store(int64(started))
-	if len(tags) > 0 {
-		accepted()
-	}
-	f.remember(tags, started)
-	return nil
-}
-
-// apply reports whether all the records followed on from the head.
-func (f *Follower) apply(records []redis.XMessage) bool {
-	for _, record := range records {
-		if !f.Log.Apply(parseRecord(record)) {
-			return false
-		}
-	}
-	return true
-}
-
-func (f *Follower) beginEpoch(seen, end validity.Position, server string) {
-	f.restart(seen, validity.Position{Epoch: end.Epoch})
-	if server == "" && seen.Epoch == 0 {
-		f.Warn(ErrNoServerID)
-	}
-	// The old master may have accepted these after other instances had moved to the
-	// new one, and loaded there what they purge.
-	if (server == "" || server != f.server) && len(f.recent) > 0 {
-		tags := make([]validity.Tag, len(f.recent))
-		for i, a := range f.recent {
-			tags[i] = a.tag
-		}
-		f.Log.Invalidate(tags)
-		f.Sync()
-	}
-	f.server = server
-}
-
-func (f *Follower) restart(seen, from validity.Position) {
-	f.Log.Restart(from)
-	if seen.Epoch != 0 {
-		f.resets.Add(1)
-	}
-}
-
-func (f *Follower) remember(tags []validity.Tag, now time.Duration) {
-	for _, tag := range tags {
-		f.recent = append(f.recent, acceptedTag{tag, now})
-	}
-	for len(f.recent) > recentTags || len(f.recent) > 0 && now-f.recent[0].at > recentTime {
-		f.recent = f.recent[1:]
-	}
 }

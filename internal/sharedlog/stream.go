@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/corralcache/corral/internal/redistier"
 	"github.com/corralcache/corral/internal/validity"
 )
 
@@ -89,9 +90,15 @@ func newStream(client redis.UniversalClient, key string) *stream {
 	return &stream{client, key, source, redis.NewScript(source).Hash()}
 }
 
-// append adds tags to the log, and returns its end, the server's run_id if it is
-// known, and the first page of records after seen, all in one round trip.
-func (s *stream) append(ctx context.Context, seen validity.Position, tags []validity.Tag) (end validity.Position, server string, page []redis.XMessage, err error) {
+// A state is what the log looks like to a reader.
+type state struct {
+	end    validity.Position
+	server string           // its run_id, if that is known
+	page   []redis.XMessage // the first records that the reader has not seen
+}
+
+// append adds tags to the log, and returns its state, in one round trip.
+func (s *stream) append(ctx context.Context, seen validity.Position, tags []validity.Tag) (state, error) {
 	const unknownFlag = 3
 	args := []any{seen.Epoch, seen.Seq, nextEpoch(seen.Epoch), 0, maxRecords}
 	for chunk := range slices.Chunk(tags, tagsPerRecord) {
@@ -99,20 +106,20 @@ func (s *stream) append(ctx context.Context, seen validity.Position, tags []vali
 	}
 	pipe := s.client.Pipeline()
 	script, records := pipe.EvalSha(ctx, s.sha, []string{s.key}, args...), read(ctx, pipe, s.key, seen)
-	_, _ = pipe.Exec(ctx) // each command holds its own error
+	redistier.Exec(ctx, pipe)
 	if redis.HasErrorPrefix(script.Err(), "NOSCRIPT") {
 		args[unknownFlag] = 1
 		script = s.client.Eval(ctx, s.source, []string{s.key}, args...)
 	}
 	reply, err := script.StringSlice()
 	if err != nil {
-		return end, "", nil, err
+		return state{}, err
 	}
 	if len(reply) != 2 {
-		return end, "", nil, fmt.Errorf("the log's script replied %q", reply)
+		return state{}, fmt.Errorf("the log's script replied %q", reply)
 	}
-	end, err = parseID(reply[0])
-	return end, reply[1], records.Val(), err
+	end, err := parseID(reply[0])
+	return state{end, reply[1], records.Val()}, err
 }
 
 func read(ctx context.Context, client redis.Cmdable, key string, after validity.Position) *redis.XMessageSliceCmd {

@@ -9,7 +9,10 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-const blockTime = time.Second
+const (
+	blockTime = time.Second
+	pollTime  = 20 * time.Millisecond // on a client that cannot spare a connection to block on
+)
 
 // tail applies records as they are appended.
 func (f *Follower) tail() {
@@ -28,11 +31,15 @@ func (f *Follower) tail() {
 			}
 			f.Sync() // a lost connection may be a lost log
 		}
-		select {
-		case <-f.life.Done():
-		case <-time.After(delay):
-			delay = min(2*delay, blockTime)
-		}
+		f.sleep(delay)
+		delay = min(2*delay, blockTime)
+	}
+}
+
+func (f *Follower) sleep(d time.Duration) {
+	select {
+	case <-f.life.Done():
+	case <-time.After(d):
 	}
 }
 
@@ -47,18 +54,26 @@ func (f *Follower) await(r *Round) error {
 
 // tailEpoch returns nil when the epoch changes, because the master may have too.
 func (f *Follower) tailEpoch() error {
-	client, hangUp, err := f.dial()
+	own, err := f.dial()
 	if err != nil {
 		return err
 	}
-	defer hangUp()
+	client, block := redis.Cmdable(f.Client), time.Duration(-1)
+	if own != nil {
+		defer own.Close()
+		defer context.AfterFunc(f.life, func() { _ = own.Close() })()
+		client, block = own, blockTime
+	}
 	epoch := f.Log.Head().Epoch
-	for head := f.Log.Head(); head.Epoch == epoch; head = f.Log.Head() {
+	for head := f.Log.Head(); head.Epoch == epoch && f.life.Err() == nil; head = f.Log.Head() {
 		ctx, cancel := context.WithTimeout(f.life, 3*blockTime)
-		streams, err := client.XRead(ctx, &redis.XReadArgs{Streams: []string{f.Key, formatID(head)}, Count: pageSize, Block: blockTime}).Result()
+		streams, err := client.XRead(ctx, &redis.XReadArgs{Streams: []string{f.Key, formatID(head)}, Count: pageSize, Block: block}).Result()
 		cancel()
 		switch {
 		case errors.Is(err, redis.Nil):
+			if own == nil {
+				f.sleep(pollTime)
+			}
 		case err != nil:
 			return err
 		case len(streams) == 1 && !f.apply(streams[0].Messages):
@@ -73,26 +88,26 @@ func (f *Follower) tailEpoch() error {
 	return nil
 }
 
-// dial returns a connection of the follower's own to the log's server. A blocked
-// read on the user's client would take a connection from its pool for good, and
-// could not be interrupted.
-func (f *Follower) dial() (client redis.Cmdable, hangUp func(), err error) {
-	var node *redis.Client
+// dial returns a connection of the follower's own to the log's server, or nil if the
+// client does not say how to make one. A blocked read on the user's client would take a
+// connection from its pool for good, and could not be interrupted.
+func (f *Follower) dial() (_ *redis.Client, err error) {
+	var node interface{ Options() *redis.Options }
 	switch c := f.Client.(type) {
-	case *redis.Client:
+	case interface{ Options() *redis.Options }:
 		node = c
 	case *redis.ClusterClient:
 		node, err = c.MasterForKey(f.life, f.Key)
 	case *redis.Ring:
 		node, err = c.GetShardClientForKey(f.Key)
 	default:
-		return f.Client, func() {}, nil
+		return nil, nil
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	o := node.Options()
-	own := redis.NewClient(&redis.Options{
+	return redis.NewClient(&redis.Options{
 		Network: o.Network, Addr: o.Addr, Dialer: o.Dialer, TLSConfig: o.TLSConfig, OnConnect: o.OnConnect,
 		Protocol: o.Protocol, DB: o.DB, ClientName: o.ClientName,
 		Username: o.Username, Password: o.Password, AuthEmptyPassword: o.AuthEmptyPassword,
@@ -103,10 +118,5 @@ func (f *Follower) dial() (client redis.Cmdable, hangUp func(), err error) {
 		// The first error ends this client, so it needs none of its own recovery.
 		MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	})
-	stop := context.AfterFunc(f.life, func() { _ = own.Close() })
-	return own, func() {
-		stop()
-		_ = own.Close()
-	}, nil
+	}), nil
 }

@@ -58,20 +58,20 @@ func (l *Log) Begin(now time.Duration) Origin {
 	defer l.mu.RUnlock()
 	o := Origin{Shared: l.head, position: l.position.Load(), era: l.era.Load(), began: now}
 	if o.era != nil {
-		o.lease = l.lease(o.era, now)
+		// When the log is lost, entries run out one by one. Those loaded after that are
+		// already apart, and get all of maxLag.
+		if o.lease = l.maxLag; l.healthy(o.era, now) {
+			o.lease = l.randomLease()
+		}
 	}
 	return o
 }
 
-// lease is random while the log is healthy, so that when it is lost, entries run
-// out one by one. Those loaded after that are already apart, and get all of maxLag.
-func (l *Log) lease(e *era, now time.Duration) time.Duration {
-	shortest := l.maxLag / 3
-	if now-time.Duration(e.vouched.Load()) >= shortest {
-		return l.maxLag
-	}
-	return shortest + rand.N(l.maxLag-shortest)
+func (l *Log) healthy(e *era, now time.Duration) bool {
+	return now-time.Duration(e.vouched.Load()) < l.maxLag/3
 }
+
+func (l *Log) randomLease() time.Duration { return l.maxLag/3 + rand.N(l.maxLag-l.maxLag/3) }
 
 // Include weakens o so that a result built from inner's is trusted no longer than that.
 func (o *Origin) Include(inner Origin) {
@@ -97,11 +97,21 @@ type Moment struct {
 
 	position uint64
 	strict   bool
-	era      *era // for a strict moment, the era whose end was just read, if any
+	era      *era // if not nil, the only era whose data will do
 }
 
 // At returns the present moment.
 func (l *Log) At(now time.Duration) Moment { return Moment{Time: now, position: l.position.Load()} }
+
+// ForSharing returns the present moment, for a caller whose result other instances must
+// be able to use. While the shared log is healthy, data from before its last loss will not do.
+func (l *Log) ForSharing(now time.Duration) Moment {
+	m := l.At(now)
+	if e := l.era.Load(); e != nil && l.healthy(e, now) {
+		m.era = e
+	}
+	return m
+}
 
 // Strictly returns a moment that tolerates no lag, for a caller that arrived at
 // the given time. Unless the shared log has been read to its end since, only a
@@ -125,6 +135,8 @@ func (l *Log) Valid(p *Proof, m Moment) bool {
 		return true
 	case m.strict:
 		return p.era == m.era || p.began > m.Time
+	case m.era != nil && p.era.number < m.era.number:
+		return false
 	default:
 		return m.Time < max(p.began, time.Duration(p.era.vouched.Load()))+p.lease
 	}

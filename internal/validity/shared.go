@@ -69,8 +69,7 @@ func (l *Log) Adopt(began Position, tags []Tag) (Origin, bool) {
 	if len(l.pending) > 0 && (l.pending[Everything] > 0 || slices.ContainsFunc(tags, func(t Tag) bool { return l.pending[t] > 0 })) {
 		return Origin{}, false
 	}
-	e := l.era.Load()
-	return Origin{Shared: began, position: l.position.Load(), era: e, lease: l.lease(e, 0)}, true
+	return Origin{Shared: began, position: l.position.Load(), era: l.era.Load(), lease: l.randomLease()}, true
 }
 
 func (l *Log) queue(tags []Tag, position uint64) {
