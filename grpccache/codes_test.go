@@ -179,7 +179,12 @@ func TestAWriteInvalidatesUnlessItWasRefused(t *testing.T) {
 	cfg := grpccache.Config{Methods: []grpccache.Method{{Name: get, Policy: minute, Tags: byID}, {Name: put, Invalidates: byID}}}
 	everywhere(t, cfg, func(t *testing.T, s setup) {
 		call(t.Context(), s, "other").is(t, "v1 miss")
-		for code, then := range map[codes.Code]string{codes.OK: "miss", codes.Internal: "miss", codes.PermissionDenied: "hit", codes.InvalidArgument: "hit"} {
+		for code, then := range map[codes.Code]string{
+			codes.OK: "miss", codes.Internal: "miss",
+			// A retry gets these when its first attempt went through.
+			codes.NotFound: "miss", codes.AlreadyExists: "miss", codes.Aborted: "miss", codes.FailedPrecondition: "miss",
+			codes.Unauthenticated: "hit", codes.PermissionDenied: "hit", codes.InvalidArgument: "hit", codes.Unimplemented: "hit",
+		} {
 			call(t.Context(), s, "a")
 			s.failWith(status.Error(code, "no"))
 			_, err := testpb.NewStoreClient(s).Put(t.Context(), &testpb.Request{Id: "a"})

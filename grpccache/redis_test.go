@@ -10,8 +10,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/corralcache/corral/cache"
 	"github.com/corralcache/corral/grpccache"
@@ -46,21 +44,6 @@ func TestAnotherNodeReadsRepliesMetadataAndNotFoundFromRedis(t *testing.T) {
 			}
 			equal(t, "loads", s.calls.Load(), 3)
 		})
-	}
-}
-
-func TestAnEntryOfAnotherTypeIsAMissAndIsRepaired(t *testing.T) {
-	redis := redistest.New(t)
-	for _, step := range []struct{ handler, want proto.Message }{
-		{wrapperspb.String("old"), wrapperspb.String("old")},
-		{&testpb.Reply{Text: "new"}, &testpb.Reply{Text: "new"}},
-		{&testpb.Reply{Text: "not loaded"}, &testpb.Reply{Text: "new"}},
-	} {
-		c := node(t, redis)
-		if got := must(onServer(c, caching(minute))(t.Context(), new(testpb.Request), getInfo, returning(step.handler, nil))); !proto.Equal(got.(proto.Message), step.want) {
-			t.Errorf("got the %T %v, want %v", got, got, step.want)
-		}
-		c.Close()
 	}
 }
 

@@ -151,6 +151,35 @@ func TestA304RenewsAnExpiredEntryAndUpdatesItsHeaders(t *testing.T) {
 	}
 }
 
+func TestADateFromTheSecondOfTheLoadRenewsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t, inTurn(
+			answering(200, "old", "Last-Modified: "+midnight),
+			asked(t, "", "", answering(200, "edited in that second", "Last-Modified: "+midnight)),
+			asked(t, "", midnight, answering(304, "")),
+		), staleFor(0, time.Hour))
+		for _, outcome := range []string{stored, refreshed, renewed} {
+			s.get("/").is(outcome)
+			time.Sleep(time.Minute)
+		}
+	})
+}
+
+func TestThe304OfARenewalNeverReachesTheClient(t *testing.T) {
+	for name, notModified := range map[string]http.HandlerFunc{
+		"flushed":             lingering(answering(304, "")),
+		"with a trailer":      answering(304, "", "Trailer: X-Sum"),
+		"with a large length": answering(304, "", "Content-Length: 5000"),
+	} {
+		bubble(t, name, func(t *testing.T) {
+			s := newSite(t, inTurn(answering(200, "body", `Etag: "v1"`), notModified), maxEntry(1000))
+			s.get("/")
+			time.Sleep(time.Minute)
+			s.get("/").is(renewed).code(200).says("body")
+		})
+	}
+}
+
 func TestTheCachesOwnETagIsNeverShownToTheHandler(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, asked(t, "", "", answering(200, "same")), staleFor(time.Hour, 0))
@@ -185,12 +214,37 @@ func TestA304ThatCannotBeSharedStillGivesItsCallerTheBody(t *testing.T) {
 
 func TestRefusalsAndNotFoundsDropAStaleEntry(t *testing.T) {
 	for _, status := range []int{401, 403, 404, 410} {
-		bubble(t, http.StatusText(status), func(t *testing.T) {
-			s := newSite(t, inTurn(numbered(), answering(status, "no"), answering(500, "down")), staleFor(0, time.Hour))
+		for manner, refuse := range map[string]http.HandlerFunc{
+			"plain":   answering(status, "no"),
+			"flushed": lingering(answering(status, "no")),
+		} {
+			bubble(t, http.StatusText(status)+" "+manner, func(t *testing.T) {
+				s := newSite(t, inTurn(numbered(), refuse, answering(500, "down")), staleFor(0, time.Hour), maxEntry(1000))
+				s.get("/")
+				time.Sleep(time.Minute)
+				s.get("/").code(status)
+				s.get("/").code(500)
+			})
+		}
+	}
+}
+
+func TestWhatABackgroundRefreshCannotStoreReachesTheNextCaller(t *testing.T) {
+	for name, handler := range map[string]http.HandlerFunc{
+		"redirect":  answering(301, "new", "Location: /b"),
+		"451":       answering(451, "new"),
+		"cookie":    answering(200, "new", "Set-Cookie: a=b"),
+		"too large": answering(200, "new"+strings.Repeat(" ", 1000)),
+	} {
+		bubble(t, name, func(t *testing.T) {
+			s := newSite(t, inTurn(answering(200, "old"), handler), staleFor(time.Hour, 0), inBackground, maxEntry(1000))
 			s.get("/")
 			time.Sleep(time.Minute)
-			s.get("/").code(status)
-			s.get("/").code(500)
+			s.get("/").says("old")
+			synctest.Wait()
+			if got := s.get("/"); !strings.HasPrefix(got.body, "new") {
+				t.Errorf("got %q, %s", got.body, got.outcome())
+			}
 		})
 	}
 }

@@ -93,3 +93,12 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+// lingering flushes what handler wrote, and then runs long enough to count as a stream.
+func lingering(handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		handler(w, r)
+		w.(http.Flusher).Flush()
+		time.Sleep(time.Second)
+	}
+}

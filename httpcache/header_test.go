@@ -155,3 +155,22 @@ func TestAnErrorThatARouterWritesAfterTheHandlerReachesTheClient(t *testing.T) {
 		r.code(422).says("invalid").has("Content-Type", "application/json")
 	}
 }
+
+func TestACookieSetThroughAnOuterWriterArrivesAndStopsStoring(t *testing.T) {
+	var outer http.ResponseWriter // as session middleware keeps it
+	s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+		outer.Header().Add("Set-Cookie", "session=1")
+		if r.Method == http.MethodPost {
+			w.Header().Add("Set-Cookie", "theme=dark")
+		}
+		fmt.Fprint(w, "token")
+	}, scoped(keys.PerTenant), inside(func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			outer = w
+			next.ServeHTTP(w, r)
+		})
+	}))
+	s.do("POST", "/login").has("Set-Cookie", "session=1", "theme=dark")
+	s.get("/").has("Set-Cookie", "session=1")
+	s.get("/", "As: acme").is(refused("set_cookie")).has("Set-Cookie", "session=1")
+}

@@ -126,6 +126,15 @@ func TestAHeadOfAnEndlessStreamEndsItsHandler(t *testing.T) {
 	})
 }
 
+func TestAHeadOfALargeBodySurvivesAHandlerThatPanicsWithItsWriteError(t *testing.T) {
+	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
+		for range 3 {
+			must(w.Write(make([]byte, 1000)))
+		}
+	}, maxEntry(1000)).listen(http1)
+	s.do("HEAD", "/").code(200)
+}
+
 func TestCallersOfOneLoadEachGetThePartTheyAskedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, slow(file(digits)))

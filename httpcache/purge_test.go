@@ -8,7 +8,10 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/httpcache"
 	"github.com/corralcache/corral/keys"
 )
 
@@ -77,6 +80,26 @@ func TestAWritePurgesASameOriginLocation(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAWritePurgesALocationSetInLowerCase(t *testing.T) {
+	s := newSite(t, writable(func(w http.ResponseWriter, _ *http.Request) { w.Header()["location"] = []string{"/items/1"} }))
+	s.get("/items/1")
+	s.do("POST", "/items")
+	s.get("/items/1").is(stored)
+}
+
+func TestAWriteThroughWrapPurgesWhatRouteCached(t *testing.T) {
+	var read http.Handler
+	s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			read.ServeHTTP(w, r)
+		}
+	}, routed("GET /other"))
+	read = must(s.Route(httpcache.Route{Pattern: "item", Policy: cache.Policy{TTL: time.Hour, Scope: keys.Public}}))(numbered())
+	s.get("/items/1").is(stored)
+	s.do("PUT", "/items/1")
+	s.get("/items/1").says("2")
 }
 
 func TestAWriteToAnUncachedPathCostsNoInvalidation(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
@@ -92,6 +93,33 @@ func TestAFlushIsAStreamOnlyIfTheHandlerGoesOn(t *testing.T) {
 			s.get("/").is(outcome).says("ab")
 		})
 	}
+}
+
+// hijackable is a connection that notes its flushes and hijacks.
+type hijackable struct {
+	*httptest.ResponseRecorder
+	calls []string
+}
+
+func (h *hijackable) Flush() { h.calls = append(h.calls, "flush") }
+
+func (h *hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	h.calls = append(h.calls, "hijack")
+	return nil, nil, nil
+}
+
+func TestAFlushThatWasPutOffComesBeforeAHijackAndNeverAfter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.(http.Flusher).Flush()
+			_, _, _ = w.(http.Hijacker).Hijack()
+			time.Sleep(time.Second)
+		})
+		conn := &hijackable{ResponseRecorder: httptest.NewRecorder()}
+		if s.handler.ServeHTTP(conn, s.request("GET", "/")); strings.Join(conn.calls, " ") != "flush hijack" {
+			t.Errorf("the connection saw %v", conn.calls)
+		}
+	})
 }
 
 func TestAStreamOutlivesTheLoadDeadlineAndEndsWithItsClient(t *testing.T) {
@@ -205,6 +233,28 @@ func halting(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// departed is a connection that its client has closed.
+type departed struct{ http.ResponseWriter }
+
+func (departed) CloseNotify() <-chan bool {
+	closed := make(chan bool, 1)
+	closed <- true
+	return closed
+}
+
+func TestCloseNotifyTellsAStreamThatItsClientLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(flushing{w}, "begin ")
+			<-w.(interface{ CloseNotify() <-chan bool }).CloseNotify()
+			fmt.Fprint(w, time.Now().UTC().Format(time.TimeOnly))
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		s.send(s.request("GET", "/").WithContext(ctx)).says("begin 01:00:00")
+	})
+}
+
 func TestHalfABodyIsNeverServed(t *testing.T) {
 	bubble(t, "the first client leaves", func(t *testing.T) {
 		s := newSite(t, halting)
@@ -213,6 +263,18 @@ func TestHalfABodyIsNeverServed(t *testing.T) {
 		leave()
 		(<-waiter).says("half and half")
 		<-first
+		s.get("/").is(hit).says("half and half")
+	})
+	bubble(t, "the first client leaves a handler that uses CloseNotify", func(t *testing.T) {
+		s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, "half")
+			select {
+			case <-w.(interface{ CloseNotify() <-chan bool }).CloseNotify():
+			case <-time.After(time.Second):
+				fmt.Fprint(w, " and half")
+			}
+		})
+		s.handler.ServeHTTP(departed{httptest.NewRecorder()}, s.request("GET", "/"))
 		s.get("/").is(hit).says("half and half")
 	})
 	bubble(t, "the deadline fires", func(t *testing.T) {

@@ -55,6 +55,26 @@ var breakers = []scenario{
 		}
 		s.read("b").gives("b1")
 	}},
+	{"an address that fails for many users is cut off alone", anywhere, func(w *world) {
+		s := w.guarded(cache.Policy{})
+		for i := range failures {
+			s.next(fail)
+			s.readAs(keys.Identity{Tenant: ann.Tenant, User: nth("user", i), Role: nth("role", i)}, "a").ends(rig.Failed)
+		}
+		s.read("a").ends(rig.Unavailable)
+		s.read("b").gives("b1")
+		s.readAs(zoe, "a").gives("a4")
+		w.serve(cache.Policy{}, rig.Named("other")).read("a").gives("a1")
+	}},
+	{"bad addresses that take every probe reopen their route only once", fakeClock, func(w *world) {
+		s := w.guarded(cache.Policy{})
+		s.failOn("a", "b", "c")
+		time.Sleep(cooldown + 1)
+		s.failOn("a")
+		time.Sleep(cooldown + 1)
+		s.failOn("a", "b", "c")
+		s.read("d").gives("d1")
+	}},
 	{"several failing keys open one tenant's route, for loads only", anywhere, func(w *world) {
 		s := w.guarded(cache.Policy{})
 		s.read("warm").gives("warm1")

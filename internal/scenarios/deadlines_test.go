@@ -13,6 +13,21 @@ import (
 // shareLimit is how long a load with no deadline is shared.
 const shareLimit = 30 * time.Second
 
+// untilDeadline waits as a socket does that was given the deadline: on a timer of its own.
+func untilDeadline(ctx context.Context) error {
+	deadline, _ := ctx.Deadline()
+	time.Sleep(time.Until(deadline))
+	return nil
+}
+
+// A lateTimer is a context that has yet to notice its deadline.
+type lateTimer struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c lateTimer) Deadline() (time.Time, bool) { return c.deadline, true }
+
 var deadlines = []scenario{
 	{"the deadline cancels the load and releases its waiters", fakeClock, func(w *world) {
 		w.boot(cache.Config{Timeouts: timeout.Budget{Load: time.Second}})
@@ -52,6 +67,28 @@ var deadlines = []scenario{
 		time.Sleep(time.Second)
 		calls.end(rig.Timeout)
 		s.read("a").gives("a2", rig.Miss)
+	}},
+	{"what a socket cuts short at the load's deadline is not served", fakeClock, func(w *world) {
+		for range 20 { // the socket's timer and the cache's fire at one instant, in either order
+			w.boot(cache.Config{})
+			s := w.serve(cache.Policy{LoadTimeout: time.Second})
+			s.next(untilDeadline)
+			first := s.read("a")
+			time.Sleep(time.Second)
+			first.ends(rig.Timeout)
+			s.read("a").gives("a2", rig.Miss)
+		}
+	}},
+	{"what a socket cuts short at its caller's deadline is neither shared nor counted", fakeClock | aClient, func(w *world) {
+		for _, then := range []step{fail, succeed} {
+			w.boot(cache.Config{Breaker: breakAtOnce})
+			s := w.serve(cache.Policy{})
+			load := s.holdUnder(lateTimer{w.Context(), time.Now().Add(time.Second)}, "a", untilDeadline, then)
+			waiter := s.join(w.Context(), "a")
+			load.open()
+			time.Sleep(time.Second)
+			waiter.gives("a2", rig.Miss)
+		}
 	}},
 	{"the first caller's deadline is not the load's", fakeClock | aServer, func(w *world) {
 		s := w.serve(cache.Policy{})

@@ -40,6 +40,16 @@ var stale = slices.Concat([]scenario{
 		w.invalidate("a")
 		s.read("a").gives("a3", rig.Miss)
 	}},
+	{"after a background refresh that cannot be stored, the next caller gets its own", fakeClock, func(w *world) {
+		s := w.serve(inBackground)
+		s.expired("a")
+		load := s.hold("a", skip)
+		s.always(skip)
+		load.caller.gives("a1", rig.Stale)
+		load.open()
+		w.idle()
+		s.read("a").gives("a3", rig.Miss)
+	}},
 	{"a failed refresh serves the old value", anywhere, func(w *world) {
 		s := w.serve(revalidating)
 		s.expired("a")
