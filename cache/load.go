@@ -94,8 +94,9 @@ func (r *run[V]) run() {
 func (r *run[V]) begin() (ctx context.Context, stop func()) {
 	r.began = r.cache.now()
 	r.listener = &listener{
-		cache: r.cache, scope: r.policy.Scope, strict: r.strict, locked: r.policy.Lock, caller: r.caller, allowance: r.allowance,
-		heard: heard{origin: r.cache.log.Begin(r.began), expires: r.began + longest},
+		cache: r.cache, scope: r.policy.Scope, strict: r.strict, caller: r.caller, allowance: r.allowance,
+		locked: r.policy.Lock || r.outer != nil && r.outer.locked,
+		heard:  heard{origin: r.cache.log.Begin(r.began), expires: r.began + longest},
 	}
 	for _, q := range r.reads {
 		// An entry that is renewed must have been valid when the load began.

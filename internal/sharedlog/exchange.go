@@ -31,13 +31,15 @@ type acceptedTag struct {
 
 // patiently makes a call to Redis, and gives up on it after a while whatever the
 // client's timeouts are, so that one dead connection cannot stop the log. A call that
-// goes through later is a harmless repeat.
+// goes through later only repeats a purge.
 func patiently[T any](ctx context.Context, f *Follower, call func(context.Context) (T, error)) (T, error) {
 	var reply, none T
 	var err error
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer time.AfterFunc(max(time.Second, 4*min(f.Budget, time.Hour)), func() { cancel(errUnanswered) }).Stop()
+	// A link that is slow, but works, must not be sent the same records for ever.
+	patience := max(time.Second, 4*min(f.Budget, time.Hour), min(2*time.Duration(f.lastTook.Load()), time.Minute))
+	defer time.AfterFunc(patience, func() { cancel(errUnanswered) }).Stop()
 	select {
 	case f.calls <- struct{}{}:
 	case <-ctx.Done():
@@ -45,7 +47,10 @@ func patiently[T any](ctx context.Context, f *Follower, call func(context.Contex
 	}
 	done := make(chan struct{})
 	f.running.Go(func() {
-		reply, err = call(ctx)
+		start := f.Now()
+		if reply, err = call(ctx); err == nil {
+			f.lastTook.Store(int64(f.Now() - start))
+		}
 		<-f.calls
 		close(done)
 	})

@@ -59,6 +59,7 @@ type Follower struct {
 	recent []acceptedTag
 
 	vouched        atomic.Int64
+	lastTook       atomic.Int64 // by the last call that was answered
 	promptUntil    atomic.Int64 // when the round in progress is overdue; zero after one that failed or was slow
 	resets, errors atomic.Uint64
 }

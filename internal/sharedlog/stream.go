@@ -99,7 +99,7 @@ type state struct {
 
 // append adds tags to the log, and returns its state, in one round trip.
 func (s *stream) append(ctx context.Context, seen validity.Position, tags []validity.Tag) (state, error) {
-	const unknownFlag = 3
+	const unknownFlag, fixedArgs = 3, 5
 	args := []any{seen.Epoch, seen.Seq, nextEpoch(seen.Epoch), 0, maxRecords}
 	for chunk := range slices.Chunk(tags, tagsPerRecord) {
 		args = append(args, validity.AppendTags([]byte(recordVersion), chunk))
@@ -108,8 +108,13 @@ func (s *stream) append(ctx context.Context, seen validity.Position, tags []vali
 	script, records := pipe.EvalSha(ctx, s.sha, []string{s.key}, args...), read(ctx, pipe, s.key, seen)
 	redistier.Exec(ctx, pipe)
 	if redis.HasErrorPrefix(script.Err(), "NOSCRIPT") {
-		args[unknownFlag] = 1
-		script = s.client.Eval(ctx, s.source, []string{s.key}, args...)
+		// Redis remembers a script that fails too. So it is taught this one only after a
+		// copy has dealt with the log of what may be a new server.
+		first := slices.Clone(args[:fixedArgs])
+		first[unknownFlag] = 1
+		if script = s.client.Eval(ctx, s.source+"--", []string{s.key}, first...); script.Err() == nil {
+			script = s.client.Eval(ctx, s.source, []string{s.key}, args...)
+		}
 	}
 	reply, err := script.StringSlice()
 	if err != nil {
