@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,6 +34,51 @@ func TestWaitsShareAnAllowance(t *testing.T) {
 		}
 		if waited, err := a.Wait(t.Context(), nil); waited != 30*time.Millisecond || !errors.Is(err, timeout.ErrSpent) {
 			t.Errorf("the second wait took %v and got %v", waited, err)
+		}
+	})
+}
+
+func TestOverlappingWaitsSpendAnAllowanceOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, done := timeout.NewAllowance(100*time.Millisecond), make(chan struct{})
+		wantLeft := func(want time.Duration) {
+			t.Helper()
+			if got := a.Left(); got != want {
+				t.Errorf("%v is left, want %v", got, want)
+			}
+		}
+		var waiters sync.WaitGroup
+		for range 40 {
+			waiters.Go(func() {
+				if _, err := a.Wait(t.Context(), done); err != nil {
+					t.Error(err)
+				}
+			})
+			time.Sleep(time.Millisecond)
+		}
+		wantLeft(60 * time.Millisecond)
+		a.Spend(10 * time.Millisecond)
+		close(done)
+		waiters.Wait()
+		time.Sleep(time.Hour) // nobody waits, so nothing is spent
+		wantLeft(50 * time.Millisecond)
+		a.Spend(time.Hour)
+		wantLeft(0)
+	})
+}
+
+func TestADeadlineHasPassedBeforeItsContextEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := timeout.Detach(t.Context(), time.Now().Add(time.Second))
+		if timeout.Passed(ctx) || timeout.Passed(t.Context()) {
+			t.Error("passed before any deadline")
+		}
+		if time.Sleep(time.Second); !timeout.Passed(ctx) || ctx.Err() != nil {
+			t.Errorf("at the deadline: passed is %v, with error %v", timeout.Passed(ctx), ctx.Err())
+		}
+		cancelled, cancel := context.WithCancel(t.Context())
+		if cancel(); !timeout.Passed(cancelled) {
+			t.Error("a cancelled context has not passed")
 		}
 	})
 }

@@ -2,10 +2,14 @@ package fleet
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/corralcache/corral/cache"
 	"github.com/corralcache/corral/internal/redistest"
@@ -80,11 +84,15 @@ func TestLock(t *testing.T) {
 	t.Parallel()
 	top := redistest.Real(t)
 	inParallel(t, map[string]func(*fleet){
-		"is renewed past its lease":             lockIsRenewed,
-		"passes on when its holder dies":        lockPassesOnFromDeadHolder,
-		"is waited for no longer than Wait":     lockWaitIsBounded,
-		"does not queue for an unstored result": lockIsWaivedWhenNothingIsStored,
-		"does not hand over a purged result":    lockDoesNotHandOverPurgedResult,
+		"is renewed past its lease":                     lockIsRenewed,
+		"passes on when its holder dies":                lockPassesOnFromDeadHolder,
+		"is waited for no longer than Wait":             lockWaitIsBounded,
+		"does not queue for an unstored result":         lockIsWaivedWhenNothingIsStored,
+		"does not hand over a purged result":            lockDoesNotHandOverPurgedResult,
+		"is not waited for through holder after holder": lockWaitEndsAfterTwoHolders,
+		"holds for new callers after a failed load":     lockHoldsAfterFailure,
+		"holds for a caller that has left":              lockHoldsForCallerThatLeft,
+		"shares a nested read after the log is lost":    lockSharesNestedReadAfterLoss,
 	}, func(t *testing.T, scenario func(*fleet)) {
 		eachTransport(t, top, func(f *fleet) {
 			f.policy.Lock = true
@@ -152,6 +160,82 @@ func lockDoesNotHandOverPurgedResult(f *fleet) {
 	waiter := b.beginWaiting("x")
 	finish()
 	f.check(receive(f, "the waiter", waiter), "x", 1, rig.Miss)
+}
+
+func lockWaitEndsAfterTwoHolders(f *fleet) {
+	a, b := f.start(), f.start()
+	defer a.beginHeld("x")()
+	waiter, lock := b.beginWaiting("x"), f.lockKey()
+	passOn := func() { must(f, f.admin.Set(f.Context(), lock, rand.Text(), time.Hour).Err()) }
+
+	passOn()
+	trips := b.link.RoundTrips()
+	eventually(f, "the waiter has polled again", func() bool { return b.link.RoundTrips() > trips+4 })
+	f.wantLoads(1)
+	passOn()
+	f.check(receive(f, "the waiter", waiter), "x", 0, rig.Miss)
+}
+
+func lockHoldsAfterFailure(f *fleet) {
+	a, b, c := f.start(), f.start(), f.start()
+	f.db.onEveryLoad(func(context.Context) error { return errInjected })
+	if got := a.read("x"); got.Kind != rig.Failed {
+		f.Fatalf("got %v, want a failure", got)
+	}
+	must(f, a.Cache.Close()) // sends the release
+	f.db.onEveryLoad(nil)
+
+	finish := b.beginHeld("x")
+	waiter := c.beginWaiting("x")
+	finish()
+	f.check(receive(f, "the waiter", waiter), "x", 0, rig.RedisHit)
+	f.wantLoads(2)
+}
+
+func lockHoldsForCallerThatLeft(f *fleet) {
+	a, b := f.start(), f.start()
+	defer a.beginHeld("x")()
+	ctx, leave := context.WithCancel(f.Context())
+	leave()
+	receive(f, "the caller that left", b.Start(ctx, ann, "x"))
+	f.wantLoads(1)
+}
+
+func lockSharesNestedReadAfterLoss(f *fleet) {
+	instances := f.startMany(2)
+	for _, in := range instances {
+		in.want("x", 0)
+	}
+	must(f, f.admin.Del(f.Context(), f.logKey()).Err())
+	for i, status := range []rig.Status{rig.Miss, rig.RedisHit} {
+		in := instances[i]
+		in.sync()
+		outer := rig.New(f, f.transport, in.Cache, f.policy, func(ctx context.Context, id string) (string, error) {
+			return in.Read(ctx, ann, id).Body, nil
+		}, rig.Named("outer"))
+		f.check(outer.Read(f.Context(), ann, "x"), "x", 0, status)
+	}
+}
+
+func TestEachPollOfALockHasTheWholeRedisBudget(t *testing.T) {
+	t.Parallel()
+	const budget = 3 * time.Second
+	f := alone(t)
+	f.policy.Lock = true
+	a := f.start()
+	f.config.Timeouts.Redis = budget
+	var attempts atomic.Int64
+	b := f.startBehind(func(_ context.Context, cmd redis.Cmder) error {
+		if cmd.Name() == "set" && attempts.Add(1) <= 2 {
+			time.Sleep(budget * 11 / 20) // the first attempt and one poll exceed the budget together
+		}
+		return nil
+	})
+	finish := a.beginHeld("x")
+	waiter := b.beginWaiting("x")
+	eventually(t, "the slow poll is over", func() bool { return attempts.Load() > 2 || len(waiter) > 0 })
+	finish()
+	f.check(receive(t, "the waiter", waiter), "x", 0, rig.RedisHit)
 }
 
 func TestLockLoadsEachIDOfOverlappingBatchesOnce(t *testing.T) {

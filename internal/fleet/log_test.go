@@ -113,6 +113,22 @@ func TestAFullRedisServesHitsAndReportsPurgesItRefuses(t *testing.T) {
 	b.await("x", 1)
 }
 
+func TestARefusedPurgeDoesNotStopTheLogFromBeingRead(t *testing.T) {
+	t.Parallel()
+	f := alone(t, "--maxmemory-policy", "noeviction")
+	f.policy.Consistent = true // so that each hit needs a reading of the log
+	a, b := f.start(), f.start()
+	a.readAll([]string{"x", "y"}, 1)
+	f.stored(2)
+	must(t, f.admin.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	b.changeAlone("y")
+	b.want("x", 0, rig.RedisHit)
+	b.want("y", 1, rig.Miss)
+	must(t, f.admin.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	b.sync()
+	a.want("y", 1)
+}
+
 func TestTheLogIsBoundedAndWhatIsOlderIsAMiss(t *testing.T) {
 	t.Parallel()
 	f := alone(t)

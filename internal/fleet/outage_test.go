@@ -2,10 +2,15 @@ package fleet
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/corralcache/corral/cache"
 	"github.com/corralcache/corral/internal/redistest"
@@ -88,18 +93,72 @@ func TestRedisIsUsedAgainWithoutHelp(t *testing.T) {
 			fail(link)
 			starting := f.launch(link)
 			starting.want("x", 0)
-			ids := numbered("id", 1000)
-			eventually(f, "Redis is left out", func() bool {
-				running.want(ids[0], 0, rig.Miss)
-				ids = ids[1:]
-				return running.stats().Breaker != "closed"
-			})
+			running.missUntilRedisIsLeftOut()
 			for _, in := range []*instance{running, starting} {
 				in.link.Restore()
 				in.awaitSharing(peer)
 			}
 		})
 	})
+}
+
+func (in *instance) missUntilRedisIsLeftOut() {
+	in.f.Helper()
+	eventually(in.f, "Redis is left out", func() bool {
+		in.want(fmt.Sprint("id", in.f.db.loadCount()), 0, rig.Miss)
+		return in.stats().Breaker != "closed"
+	})
+}
+
+// An entry may be too large to arrive within the budget, for as long as it lives.
+func TestEntriesThatCannotBeFetchedDoNotKeepRedisOut(t *testing.T) {
+	t.Parallel()
+	a := alone(t).startBehind(func(_ context.Context, cmd redis.Cmder) error {
+		if len(cmd.Args()) > 1 && strings.HasSuffix(fmt.Sprint(cmd.Args()[1]), "}") {
+			return errInjected
+		}
+		return nil
+	})
+	a.missUntilRedisIsLeftOut()
+	eventually(t, "Redis is back in use", func() bool { return a.stats().Breaker == "closed" })
+}
+
+// On a cluster, the log's master may be well while another is not.
+func TestTheLogIsUsedWhileEntriesAreLeftOut(t *testing.T) {
+	t.Parallel()
+	f := alone(t)
+	f.policy.Consistent = true
+	a, b := f.start(), f.startBehind(func(_ context.Context, cmd redis.Cmder) error {
+		if cmd.Name() == "get" || cmd.Name() == "set" {
+			return errInjected
+		}
+		return nil
+	})
+	a.want("x", 0, rig.Miss)
+	b.missUntilRedisIsLeftOut()
+	f.db.write("x")
+	eventually(t, "a purge is confirmed", func() bool { return b.Cache.Invalidate(t.Context(), "x") == nil })
+	a.want("x", 1, rig.Miss)
+	eventually(t, "a Consistent read hits", func() bool { return b.read("x").Hit() })
+}
+
+func TestACallThatIsNeverAnsweredDoesNotStopTheLog(t *testing.T) {
+	t.Parallel()
+	f := alone(t)
+	peer := f.start()
+	peer.want("x", 0, rig.Miss)
+	f.config.Timeouts.Redis = shortBudget
+	var lost atomic.Bool
+	a := f.startBehind(func(_ context.Context, cmd redis.Cmder) error {
+		if cmd.Name() == "evalsha" && lost.CompareAndSwap(false, true) {
+			<-t.Context().Done() // as a read on a dead connection, it ignores its own context
+		}
+		return nil
+	})
+	eventually(t, "a call to the log is lost", lost.Load)
+	a.changeAlone("x")
+	peer.await("x", 1)
+	a.sync()
 }
 
 func TestSlowConnectionsAndAStallCauseFewDials(t *testing.T) {
