@@ -21,6 +21,7 @@ type entry struct {
 
 	refusal  metrics.Reason // why the result is not stored
 	variants *variants      // the other variants of a key that varies
+	outlived atomic.Bool    // a refresh gave a result that could not be stored
 	lockedTo atomic.Int64   // until this time, another instance is known to be refreshing it
 }
 

@@ -240,6 +240,7 @@ func (r *run[V]) settle(results []Loaded[V]) {
 			res.Err = ErrTimeout
 			r.fail(q, ErrTimeout)
 		case r.streamed != 0:
+			r.dropIfDisproved(q, res, now)
 			q.answer, q.answered = Answer[V]{Status: metrics.Miss, Reason: r.streamed}, true
 		case res.Err != nil && left:
 			q.abandon(res.Err)

@@ -158,7 +158,7 @@ func (c *call[V]) plan(q *read[V]) step {
 		// A flight ended between the look and the join.
 		q.flight.Finish(outcome{})
 		return nothing
-	case started && servable && c.policy.Background && c.cache.rememberedRefusal(q.key, now) == 0:
+	case started && servable && c.policy.Background && !old.outlived.Load():
 		// A result that cannot be stored has to be loaded in the foreground, or nobody would see it.
 		q.serve(old, now)
 		return refresh

@@ -81,10 +81,9 @@ func (r *run[V]) keep(q *read[V], res *Loaded[V], e *entry, left bool) {
 	}
 
 	switch {
-	case e.refusal != 0 && (res.Drop || res.Negative) && !left && (q.old != nil || r.cache.holds(q.first, now)):
-		r.cache.drop(r.keyTag(q))
-	case e.refusal != 0 || q.wouldServe != nil || r.superseded(q):
-	default:
+	case e.refusal != 0 && !left:
+		r.dropIfDisproved(q, res, now)
+	case e.refusal == 0 && q.wouldServe == nil && !r.superseded(q):
 		r.hold(q, e)
 		r.publish(q, e)
 	}
@@ -97,6 +96,13 @@ func (r *run[V]) keep(q *read[V], res *Loaded[V], e *entry, left bool) {
 	}
 	q.answerWith(e, metrics.Miss, now)
 	q.answer.Value, q.answer.Reason = res.Value, e.refusal
+}
+
+// dropIfDisproved purges the old entry if a result that is not stored shows it to be untrue.
+func (r *run[V]) dropIfDisproved(q *read[V], res *Loaded[V], now time.Duration) {
+	if (res.Drop || res.Negative) && (q.old != nil || r.cache.holds(q.first, now)) {
+		r.cache.drop(r.keyTag(q))
+	}
 }
 
 // superseded reports whether a load that began after this one has filled the key.
@@ -127,6 +133,9 @@ func (r *run[V]) compare(q *read[V], e *entry) {
 func (r *run[V]) remember(q *read[V], e *entry) {
 	if r.shadow {
 		return
+	}
+	if q.old != nil {
+		q.old.outlived.Store(true)
 	}
 	r.cache.memory.refusals.Set(q.key, &entry{
 		filled: e.filled, refusal: cmp.Or(e.refusal, metrics.NoLifetime),

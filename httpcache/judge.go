@@ -28,14 +28,11 @@ func (s *source) judge(r *http.Request) (result cache.Loaded[*response]) {
 	vary, varyStar := httpfield.Vary(h)
 
 	result.Negative = status == http.StatusNotFound || status == http.StatusGone
-	result.Drop = status == http.StatusUnauthorized || status == http.StatusForbidden
+	result.Drop = s.disproves(status, fresh)
 	if result.Refuse = s.incomplete(h, status, body); result.Refuse != 0 {
 		return result
 	}
-	if result.Refuse = s.unshareable(h, status, fresh, varyStar); result.Refuse != 0 {
-		// The handler's word on the new response holds for the old one too.
-		result.Drop = result.Drop || status < 400 && (result.Refuse == metrics.NoStore || result.Refuse == metrics.Private)
-	} else if s.Check != nil && s.Check(r, Response{status, h, body}) != nil {
+	if result.Refuse = s.unshareable(h, status, fresh, varyStar); result.Refuse == 0 && s.Check != nil && s.Check(r, Response{status, h, body}) != nil {
 		result.Refuse = metrics.Rejected
 	}
 	if cap(body) > len(body)+len(body)/8 && !s.renewed {
@@ -57,6 +54,39 @@ func (s *source) judge(r *http.Request) (result cache.Loaded[*response]) {
 	result.Drop = *result.Lifetime == cache.Lifetime{}
 	result.Renewable, result.Renewed = s.whole.renewable(), s.renewed
 	return result
+}
+
+// disproves reports whether a response shows that the old one must not be served again.
+func (s *source) disproves(status int, fresh httpfield.Freshness) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone:
+		return true
+	}
+	return status < 400 && s.forbidden(fresh) != 0
+}
+
+// forbidden returns the directive, if any, that keeps a response out of the route's scope.
+func (rt *route) forbidden(fresh httpfield.Freshness) metrics.Reason {
+	switch {
+	case fresh.NoStore:
+		return metrics.NoStore
+	case fresh.Private && rt.Policy.Scope != keys.PerUser:
+		return metrics.Private
+	}
+	return 0
+}
+
+// vetoed returns what the handler said against sharing through an outer middleware's
+// own writer, as a session library has it do.
+func (s *source) vetoed() metrics.Reason {
+	h := s.w.Header()
+	switch changed := func(name string) bool { return !slices.Equal(h[name], s.rec.outer[name]) }; {
+	case changed("Set-Cookie"):
+		return metrics.SetCookie
+	case changed("Cache-Control"):
+		return s.forbidden(httpfield.ParseFreshness(h, time.Now()))
+	}
+	return 0
 }
 
 func (s *source) incomplete(h http.Header, status int, body []byte) metrics.Reason {
@@ -81,18 +111,14 @@ func (s *source) unshareable(h http.Header, status int, fresh httpfield.Freshnes
 		return metrics.ResponseStatus
 	case len(h["Set-Cookie"]) > 0 || len(h["Set-Cookie2"]) > 0:
 		return metrics.SetCookie
-	case !slices.Equal(s.w.Header()["Set-Cookie"], s.rec.outer["Set-Cookie"]): // through a session middleware's own writer
-		return metrics.SetCookie
-	case fresh.NoStore:
-		return metrics.NoStore
-	case fresh.Private && s.Policy.Scope != keys.PerUser:
-		return metrics.Private
+	case s.forbidden(fresh) != 0:
+		return s.forbidden(fresh)
 	case varyStar:
 		return metrics.VaryStar
 	case s.RequireLifetime && !stated && !fresh.NoCache:
 		return metrics.NoLifetime
 	}
-	return 0
+	return s.vetoed()
 }
 
 func storable(status int, statesLifetime bool) bool {

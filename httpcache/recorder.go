@@ -168,6 +168,8 @@ func (rec *recorder) FlushError() error {
 		rec.flush = time.AfterFunc(rec.grace, func() {
 			rec.mu.Lock()
 			defer rec.mu.Unlock()
+			// An outer writer's panic would end the process here. The handler's writes fail instead.
+			defer func() { rec.stopped = recover() != nil || rec.stopped }()
 			if !rec.stopped {
 				rec.overflow(metrics.Streamed)
 			}

@@ -36,7 +36,7 @@ func (rt *route) describe(req *cache.Request, r *http.Request) {
 		}
 	}
 	key.Add(keys.Plain, scheme, r.Host)
-	if u := r.URL; u.Scheme != "" && u.Scheme != scheme || u.Host != "" && u.Host != r.Host || u.User != nil || u.ForceQuery {
+	if u := r.URL; u.Scheme != "" && u.Scheme != scheme || (u.Scheme != "" || u.Host != "") && u.Host != r.Host || u.User != nil || u.ForceQuery {
 		key.Add(keys.Opaque, "origin", (&url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, ForceQuery: u.ForceQuery}).String())
 	}
 	addPath(key, r)

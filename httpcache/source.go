@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/corralcache/corral/cache"
+	"github.com/corralcache/corral/internal/httpfield"
 	"github.com/corralcache/corral/metrics"
 	"github.com/corralcache/corral/timeout"
 )
@@ -62,7 +63,8 @@ func (s *source) Load(ctx context.Context, load cache.Load[*response]) cache.Loa
 	r := s.loadRequest(ctx)
 	switch returned := s.callHandler(r); {
 	case s.rec.state != recording:
-		return cache.Loaded[*response]{Refuse: metrics.Streamed}
+		fresh := httpfield.ParseFreshness(headerOf(s.rec.edits()), time.Now())
+		return cache.Loaded[*response]{Refuse: metrics.Streamed, Drop: s.disproves(s.rec.status, fresh)}
 	case !returned:
 		return cache.Loaded[*response]{Err: cache.ErrTimeout}
 	case s.rec.status >= 500:

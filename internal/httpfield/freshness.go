@@ -124,8 +124,8 @@ func directives(lines []string) iter.Seq2[string, string] {
 					return
 				}
 				// A restriction counts even where its comma was forgotten.
-				for word := range split(directive, ' ') {
-					word = strings.ToLower(unquote(word))
+				for word := range split(strings.ReplaceAll(directive, "\t", " "), ' ') {
+					word, _ = cutPair(strings.ToLower(unquote(word)))
 					if word != name && (word == "no-store" || word == "no-cache" || word == "private") && !yield(word, "") {
 						return
 					}
