@@ -206,13 +206,18 @@ func lockSharesNestedReadAfterLoss(f *fleet) {
 	for _, in := range instances {
 		in.want("x", 0)
 	}
+	around := func(name string, lock bool, inner *rig.Node) *rig.Node {
+		policy := f.policy
+		policy.Lock = lock
+		return rig.New(f, f.transport, inner.Cache, policy, func(ctx context.Context, id string) (string, error) {
+			return inner.Read(ctx, ann, id).Body, nil
+		}, rig.Named(name))
+	}
 	must(f, f.admin.Del(f.Context(), f.logKey()).Err())
 	for i, status := range []rig.Status{rig.Miss, rig.RedisHit} {
 		in := instances[i]
 		in.sync()
-		outer := rig.New(f, f.transport, in.Cache, f.policy, func(ctx context.Context, id string) (string, error) {
-			return in.Read(ctx, ann, id).Body, nil
-		}, rig.Named("outer"))
+		outer := around("outer", true, around("middle", false, in.Node))
 		f.check(outer.Read(f.Context(), ann, "x"), "x", 0, status)
 	}
 }

@@ -161,6 +161,17 @@ func TestACallThatIsNeverAnsweredDoesNotStopTheLog(t *testing.T) {
 	a.sync()
 }
 
+func TestAPurgeIsConfirmedOverAVerySlowLink(t *testing.T) {
+	t.Parallel()
+	f := alone(t)
+	f.config.Timeouts.Redis = shortBudget
+	a := f.start()
+	a.link.DelayReplies(1100 * time.Millisecond) // longer than the log waits at first
+	a.changeAlone("x")
+	eventually(t, "the purge is confirmed", func() bool { return a.stats().PendingInvalidations == 0 })
+	a.link.Restore()
+}
+
 func TestSlowConnectionsAndAStallCauseFewDials(t *testing.T) {
 	t.Parallel()
 	eachTransport(t, redistest.Real(t), func(f *fleet) {

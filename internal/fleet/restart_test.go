@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,6 +55,30 @@ func TestARestartFromAnOldSnapshotRevivesNothing(t *testing.T) {
 		top := start(t)
 		checkLostPurge(t, top, top.Snapshot, top.Restart)
 	})
+}
+
+// Without INFO, a server is known by its script cache, which keeps a script that failed too.
+func TestARestartedServerThatRefusesWritesAtFirstRevivesNothing(t *testing.T) {
+	t.Parallel()
+	f := alone(t, append(slices.Clone(withoutInfo), "+config")...)
+	a := f.start()
+	a.want("x", 0, rig.Miss)
+	f.stored(1)
+	f.redis.Snapshot()
+	a.change("x")
+	must(t, a.Cache.Close())
+	f.redis.Restart()
+
+	f.admin = f.redis.Connect(t, nil)
+	must(t, f.admin.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
+	b := f.launch(redistest.NewLink(t))
+	if err := b.Cache.Ready(t.Context()); !redis.HasErrorPrefix(err, "NOREPLICAS") {
+		t.Errorf("Ready returned %v, want the refusal", err)
+	}
+	must(t, f.admin.ConfigSet(t.Context(), "min-replicas-to-write", "0").Err())
+	f.storedBody("x", 0)
+	b.sync()
+	b.want("x", 1, rig.Miss)
 }
 
 func TestAReplicaThatMissedAPurgeRevivesNothing(t *testing.T) {
