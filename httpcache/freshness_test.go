@@ -215,8 +215,9 @@ func TestA304ThatCannotBeSharedStillGivesItsCallerTheBody(t *testing.T) {
 func TestRefusalsAndNotFoundsDropAStaleEntry(t *testing.T) {
 	for _, status := range []int{401, 403, 404, 410} {
 		for manner, refuse := range map[string]http.HandlerFunc{
-			"plain":   answering(status, "no"),
-			"flushed": lingering(answering(status, "no")),
+			"plain":     answering(status, "no"),
+			"flushed":   lingering(answering(status, "no")),
+			"too large": answering(status, strings.Repeat("x", 1001)),
 		} {
 			bubble(t, http.StatusText(status)+" "+manner, func(t *testing.T) {
 				s := newSite(t, inTurn(numbered(), refuse, answering(500, "down")), staleFor(0, time.Hour), maxEntry(1000))
@@ -227,6 +228,16 @@ func TestRefusalsAndNotFoundsDropAStaleEntry(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAStreamThatSaysNoStoreDropsAStaleEntry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t, inTurn(numbered(), lingering(numbered("Cache-Control: no-store")), answering(500, "down")), staleFor(0, time.Hour))
+		s.get("/")
+		time.Sleep(time.Minute)
+		s.get("/").code(200)
+		s.get("/").code(500)
+	})
 }
 
 func TestWhatABackgroundRefreshCannotStoreReachesTheNextCaller(t *testing.T) {
@@ -241,7 +252,7 @@ func TestWhatABackgroundRefreshCannotStoreReachesTheNextCaller(t *testing.T) {
 			s.get("/")
 			time.Sleep(time.Minute)
 			s.get("/").says("old")
-			synctest.Wait()
+			time.Sleep(time.Minute)
 			if got := s.get("/"); !strings.HasPrefix(got.body, "new") {
 				t.Errorf("got %q, %s", got.body, got.outcome())
 			}

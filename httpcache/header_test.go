@@ -156,21 +156,37 @@ func TestAnErrorThatARouterWritesAfterTheHandlerReachesTheClient(t *testing.T) {
 	}
 }
 
+// keepingWriter returns a middleware that keeps its writer for the handler, as session middleware does.
+func keepingWriter(kept *http.ResponseWriter) option {
+	return inside(func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			*kept = w
+			next.ServeHTTP(w, r)
+		})
+	})
+}
+
 func TestACookieSetThroughAnOuterWriterArrivesAndStopsStoring(t *testing.T) {
-	var outer http.ResponseWriter // as session middleware keeps it
+	var outer http.ResponseWriter
 	s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
 		outer.Header().Add("Set-Cookie", "session=1")
 		if r.Method == http.MethodPost {
 			w.Header().Add("Set-Cookie", "theme=dark")
 		}
 		fmt.Fprint(w, "token")
-	}, scoped(keys.PerTenant), inside(func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			outer = w
-			next.ServeHTTP(w, r)
-		})
-	}))
+	}, scoped(keys.PerTenant), keepingWriter(&outer))
 	s.do("POST", "/login").has("Set-Cookie", "session=1", "theme=dark")
 	s.get("/").has("Set-Cookie", "session=1")
 	s.get("/", "As: acme").is(refused("set_cookie")).has("Set-Cookie", "session=1")
+}
+
+func TestNoStoreSetThroughAnOuterWriterStopsStoring(t *testing.T) {
+	var outer http.ResponseWriter
+	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
+		outer.Header().Set("Cache-Control", "no-store")
+		fmt.Fprint(w, "token")
+	}, keepingWriter(&outer))
+	s.get("/").has("Cache-Control", "no-store")
+	s.get("/")
+	s.wasCalled(2)
 }

@@ -17,7 +17,7 @@ func TestRequestsThatCouldDifferShareNoEntry(t *testing.T) {
 	for name, asks := range map[string][]ask{
 		"query and host": {{"http://a/?page=1"}, {"http://a/?page=2"}, {"http://b/?page=1"}, {"http://a:81/?page=1"}},
 		"scheme":         {{"http://a/"}, {"https://a/"}},
-		"absolute form":  {{"/a"}, {"odd://example.com/a"}, {"http://user@example.com/a"}, {"/a?"}},
+		"absolute form":  {{"/a"}, {"odd://example.com/a"}, {"http://user@example.com/a"}, {"http:/a"}, {"/a?"}},
 		"path":           {{"/a-1"}, {"/a1"}, {"/A1"}, {"/a1/"}},
 		"escaped slash":  {{"/a%2Fb"}, {"/a/b"}, {"/a%252Fb"}},
 		"escaped query":  {{"/a%3Fb"}, {"/a?b"}, {"/a?b="}, {"/a?b=1&c=2"}, {"/a?b=1%26c=2"}, {"/a?c=2&b=1"}},

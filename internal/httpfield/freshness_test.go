@@ -66,6 +66,8 @@ func TestProhibitionsAreNeverOverlooked(t *testing.T) {
 		cc + `private="A, B"`:                         {private: true},
 		cc + "max-age=9; private":                     {private: true},
 		cc + "public No-Store":                        {noStore: true},
+		cc + "public\tno-store":                       {noStore: true},
+		cc + `public private="A"`:                     {private: true},
 		cc + `"no-store"`:                             {noStore: true},
 		cc + "private max-age=9":                      {private: true},
 		cc + "max-age=9 no-cache":                     {noCache: true},

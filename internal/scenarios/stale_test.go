@@ -47,7 +47,7 @@ var stale = slices.Concat([]scenario{
 		s.always(skip)
 		load.caller.gives("a1", rig.Stale)
 		load.open()
-		w.idle()
+		time.Sleep(time.Minute)
 		s.read("a").gives("a3", rig.Miss)
 	}},
 	{"a failed refresh serves the old value", anywhere, func(w *world) {
