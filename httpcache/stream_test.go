@@ -122,6 +122,24 @@ func TestAFlushThatWasPutOffComesBeforeAHijackAndNeverAfter(t *testing.T) {
 	})
 }
 
+// brittle is an outer writer whose Flush panics.
+type brittle struct{ http.ResponseWriter }
+
+func (brittle) Flush() { panic("boom") }
+
+func TestAPanicInAFlushThatWasPutOffFailsTheHandlersWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+			lingering(numbered())(w, r)
+			if _, err := fmt.Fprint(w, "more"); err == nil {
+				t.Error("a write after the panic succeeded")
+			}
+		})
+		s.handler.ServeHTTP(brittle{httptest.NewRecorder()}, s.request("GET", "/"))
+		s.wasCalled(1)
+	})
+}
+
 func TestAStreamOutlivesTheLoadDeadlineAndEndsWithItsClient(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
