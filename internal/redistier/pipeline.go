@@ -126,17 +126,19 @@ func (t *Tier) send(batch []*call) {
 
 	// Only reads go to the breaker: a Redis that is full still serves hits.
 	var readFailure error
+	hasReads := false
 	for _, c := range batch {
 		if c.done == nil {
 			continue
 		}
+		hasReads = true
 		if c.err = firstFailure(c.replies); c.err != nil {
 			readFailure = c.err
 			t.suspect.Store(new(c.name))
 		}
 		close(c.done)
 	}
-	if readFailure != nil || failure == nil && took < t.Budget {
+	if readFailure != nil || hasReads && took < t.Budget {
 		t.judge(readFailure)
 	}
 }
