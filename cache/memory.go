@@ -2,6 +2,7 @@ package cache
 
 import (
 	"math"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 // sweepPeriod is how promptly expired entries give back their memory. It has no
 // bearing on what is served.
 const sweepPeriod = time.Second
+
+const usePeriod = 2 * time.Millisecond
 
 // memory is the memory tier.
 type memory struct {
@@ -45,8 +48,20 @@ func newMemory(maxBytes int64, now func() time.Duration) *memory {
 	return m
 }
 
-func (m *memory) get(key string) *entry {
-	e, _ := m.entries.GetIfPresent(key)
+// peek returns the key's entry, or nil.
+func (m *memory) peek(key string) *entry {
+	found, _ := m.entries.GetEntryQuietly(key)
+	return found.Value
+}
+
+// use is peek, and tells the eviction policy. Of reads closer together than usePeriod it
+// tells a sample, which keeps a hot entry and spares its readers a write that they contend for.
+func (m *memory) use(key string, now time.Duration) *entry {
+	e := m.peek(key)
+	if e != nil && (now-time.Duration(e.lastUse.Load()) >= usePeriod || rand.Uint32()%32 == 0) {
+		e.lastUse.Store(int64(now))
+		m.entries.GetIfPresent(key)
+	}
 	return e
 }
 

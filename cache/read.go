@@ -29,7 +29,7 @@ func (r *Route[V]) Lookup(ctx context.Context, req *Request) (answer Answer[V], 
 	if req.arrival.Time == 0 { // the keys of a batch arrive together
 		r.arrive(ctx, req, outer, now)
 	}
-	e := r.inMemory(req)
+	e := r.inMemory(req, now)
 	if !e.fresh(now) || !r.cache.log.Valid(&e.proof, req.arrival) || req.Reload || req.shadow {
 		return answer, false
 	}
@@ -72,12 +72,12 @@ func (r *Route[V]) arrive(ctx context.Context, req *Request, outer *listener, no
 }
 
 // inMemory returns the entry for the request's key and variant, valid or not.
-func (r *Route[V]) inMemory(req *Request) *entry {
+func (r *Route[V]) inMemory(req *Request, now time.Duration) *entry {
 	// The tier does not keep the key of a lookup, so it needs no copy.
-	e := r.cache.memory.get(unsafe.String(unsafe.SliceData(req.Key), len(req.Key)))
+	e := r.cache.memory.use(unsafe.String(unsafe.SliceData(req.Key), len(req.Key)), now)
 	if wanted, ok := r.suits(e, req.Header); !ok {
 		key := append(req.Key, wanted[:]...) //nolint:gocritic // borrows the spare capacity
-		e = r.cache.memory.get(unsafe.String(unsafe.SliceData(key), len(key)))
+		e = r.cache.memory.use(unsafe.String(unsafe.SliceData(key), len(key)), now)
 		if e != nil && e.Variant != string(wanted[:]) {
 			return nil
 		}
@@ -154,7 +154,7 @@ func (c *call[V]) plan(q *read[V]) step {
 
 	started := c.join(q, servable)
 	switch {
-	case started && c.cache.memory.get(q.key) != seen:
+	case started && c.cache.memory.peek(q.key) != seen:
 		// A flight ended between the look and the join.
 		q.flight.Finish(outcome{})
 		return nothing
@@ -175,7 +175,7 @@ func (c *call[V]) plan(q *read[V]) step {
 // look sets q.old to the valid entry for q, fresh or not, moving q to the key of
 // its variant if need be. It returns what memory held.
 func (c *call[V]) look(q *read[V], now time.Duration) (seen *entry) {
-	seen = c.cache.memory.get(q.key)
+	seen = c.cache.memory.peek(q.key)
 	q.old = nil
 	for _, e := range [...]*entry{seen, q.handed} {
 		wanted, ok := c.suits(e, q.header)

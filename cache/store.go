@@ -107,8 +107,8 @@ func (r *run[V]) dropIfDisproved(q *read[V], res *Loaded[V], now time.Duration) 
 
 // superseded reports whether a load that began after this one has filled the key.
 func (r *run[V]) superseded(q *read[V]) bool {
-	current, ok := r.cache.memory.entries.GetEntryQuietly(q.key)
-	return ok && current.Value.filled-current.Value.LoadTime > r.began && r.cache.holds(current.Value, r.cache.now())
+	current := r.cache.memory.peek(q.key)
+	return r.cache.holds(current, r.cache.now()) && current.filled-current.LoadTime > r.began
 }
 
 // holds reports whether e, which may be nil, has been neither purged nor outlived.

@@ -72,8 +72,8 @@ func (q *read[V]) baseKey() string {
 func (c *call[V]) hold(q *read[V], e *entry) {
 	entries := c.cache.memory.entries
 	if q.first == nil && len(e.Vary) > 0 {
-		if previous, ok := entries.GetEntryQuietly(q.key); ok && previous.Value.variants != nil {
-			e.variants = previous.Value.variants
+		if previous := c.cache.memory.peek(q.key); previous != nil && previous.variants != nil {
+			e.variants = previous.variants
 		} else {
 			e.variants = new(variants)
 		}

@@ -164,7 +164,7 @@ func (h *Headers) add(k *Key, f *field) bool {
 		if len(f.lines) == 1 && strings.IndexByte(f.lines[0], ' ') < 0 {
 			k.Add(Header, f.name, f.lines[0])
 		} else {
-			k.AddFunc(Header, f.name, func(b []byte) []byte { return httpfield.AppendList(b, f.lines) })
+			k.AddFunc(Header, f.name, func(b []byte) []byte { return appendList(b, f.lines) })
 		}
 	case baggage:
 		addUnlessEmpty(k, f, httpfield.AppendBaggage)
@@ -183,6 +183,20 @@ func (h *Headers) add(k *Key, f *field) bool {
 		}
 	}
 	return true
+}
+
+// appendList parses a list only if it has spaces other than after its commas.
+func appendList(dst []byte, lines []string) []byte {
+	list, rest := dst, lines[0]
+	for simple := len(lines) == 1 && strings.IndexByte(rest, '"') < 0; simple; {
+		i := strings.IndexByte(rest, ' ')
+		if i < 0 {
+			return append(list, rest...)
+		}
+		simple = i > 0 && rest[i-1] == ','
+		list, rest = append(list, rest[:i]...), rest[i+1:]
+	}
+	return httpfield.AppendList(dst, lines)
 }
 
 func addUnlessEmpty(k *Key, f *field, appendValue func([]byte, []string) []byte) {

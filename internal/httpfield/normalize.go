@@ -14,34 +14,7 @@ const (
 // AppendList appends the members of a list joined by ",", without the whitespace around "," and ";"
 // outside quotes. A field with unbalanced quotes is appended verbatim.
 func AppendList(dst []byte, lines []string) []byte {
-	if len(lines) == 1 {
-		if list, ok := appendSimpleList(dst, lines[0]); ok {
-			return list
-		}
-	}
 	return appendMembers(dst, lines, false)
-}
-
-// appendSimpleList is AppendList for what browsers send, and so for most cache hits: no quotes, no
-// empty members, and at most a space after a comma.
-func appendSimpleList(dst []byte, line string) (_ []byte, ok bool) {
-	start, previous := 0, byte(',')
-	for i := range len(line) {
-		c := line[i]
-		if c > ';' {
-			previous = c
-			continue
-		}
-		switch separated := previous == ',' || previous == ';'; {
-		case c == ' ' && separated:
-			dst, start = append(dst, line[start:i]...), i+1
-			continue
-		case c <= '"' || separated && (c == ',' || c == ';'):
-			return nil, false
-		}
-		previous = c
-	}
-	return append(dst, line[start:]...), previous != ',' && previous != ';'
 }
 
 // AppendLanguages appends Accept-Language as AppendList does, in lower case and without weights of
