@@ -80,7 +80,7 @@ func (h *Headers) filtered(lowerName string, c class) class {
 		if h.scope == PerTenant || slices.Contains(h.filter.Ignore, lowerName) {
 			return noise
 		}
-	case matches(h.filter.Ignore, lowerName) || matches(noisePrefixes, lowerName):
+	case matches(h.filter.Ignore, lowerName) || hasNoisePrefix(lowerName):
 		return noise
 	}
 	return c
@@ -96,6 +96,9 @@ func (h *Headers) classOf(name string) class {
 }
 
 func (h *Headers) unlistedClass(name string) class {
+	if len(h.filter.Ignore) == 0 && !hasNoisePrefix(name) {
+		return keyed
+	}
 	var buf [64]byte
 	lower := append(buf[:0], name...)
 	for i, c := range lower {
@@ -120,6 +123,9 @@ type field struct {
 // cache.
 func (h *Headers) Add(k *Key, header map[string][]string) (isPartial bool, bypass metrics.Reason) {
 	fields := make([]field, 0, 16)
+	if len(header) > 2*cap(fields) {
+		fields = make([]field, 0, len(header))
+	}
 	for name, lines := range header {
 		switch c := h.classOf(name); {
 		case c == noise || len(lines) == 0:

@@ -77,9 +77,13 @@ var (
 			grpc-previous-rpc-attempts x-retry-attempt`),
 	}
 
-	noisePrefixes = []string{"x-b3-*"}
-
 	// noiseCookies belong to analytics and load balancers.
 	noiseCookies = strings.Fields(`_ga _ga_* _gid _gat _gat_* _gcl_au _fbp _dd_s
 		__cf_bm _cfuvid cf_clearance AWSALB AWSALBCORS AWSALBTG AWSALBTGCORS GCLB INGRESSCOOKIE`)
 )
+
+// hasNoisePrefix knows the one prefix that holds nothing but noise.
+func hasNoisePrefix(name string) bool {
+	const prefix = "x-b3-"
+	return len(name) >= len(prefix) && strings.EqualFold(name[:len(prefix)], prefix)
+}
