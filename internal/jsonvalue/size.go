@@ -19,7 +19,7 @@ func (s *sizer) beyond(v reflect.Value, depth int) (size int) {
 	case kind == reflect.String:
 		return v.Len()
 	case kind == reflect.Struct && v.Type() != reflect.TypeFor[time.Time]():
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields would describe each field too, on every Redis hit
 			size += s.beyond(v.Field(i), depth)
 		}
 	case kind == reflect.Array:
