@@ -56,12 +56,17 @@ func TestAValueThatJSONWouldDamageIsNotStored(t *testing.T) {
 		time.Time
 		Name string
 	}
+	type stamped struct {
+		Name    string
+		created time.Time
+	}
 	type guarded struct {
 		mu    sync.Mutex
 		Names map[string][]string
 	}
 	staysWhole(t, []money{{"EUR", 500}}, false)
 	staysWhole(t, []money{{"EUR", 0}}, true)
+	staysWhole(t, stamped{"a", time.Unix(1, 0)}, false)
 	staysWhole(t, "caf\xe9", false)
 	staysWhole(t, event{time.Unix(0, 0).UTC(), "launch"}, false)
 	staysWhole(t, time.Date(1880, 1, 1, 0, 0, 0, 0, time.FixedZone("LMT", 3602)), false)

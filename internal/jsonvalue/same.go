@@ -50,7 +50,9 @@ func same(a, b reflect.Value) bool {
 		}
 	case reflect.Struct:
 		for i := range t.NumField() {
-			if field := t.Field(i); holdsData(field) && !same(a.Field(i), b.Field(i)) {
+			field, value := t.Field(i), a.Field(i)
+			hidden := !field.IsExported() && !field.Anonymous
+			if holdsData(field) && (hidden && !isEmpty(value) || !hidden && !same(value, b.Field(i))) {
 				return false
 			}
 		}
@@ -60,6 +62,10 @@ func same(a, b reflect.Value) bool {
 		return a.Equal(b)
 	}
 	return true
+}
+
+func isEmpty(v reflect.Value) bool {
+	return v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
 }
 
 // embedsTime reports whether a struct may have its JSON methods from an embedded time,
