@@ -22,7 +22,7 @@ const (
 const ClientCert = "client-cert"
 
 // The lists are model-labelled, from vendors' documentation. No vendor's prefix
-// is listed whole, because most mix noise with identity or routing.
+// but x-b3- is listed whole, because most mix noise with identity or routing.
 var (
 	// tracing headers identify one request.
 	tracing = strings.Fields(`
