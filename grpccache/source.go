@@ -128,13 +128,8 @@ func (s *source) unshareable() metrics.Reason {
 			}
 		}
 	}
-	switch fresh := httpfield.ParseFreshness(http.Header{"Cache-Control": directives}, time.Now()); {
-	case fresh.NoStore:
-		return metrics.NoStore
-	case fresh.Private && s.Policy.Scope != keys.PerUser:
-		return metrics.Private
-	}
-	return 0
+	fresh := httpfield.ParseFreshness(http.Header{"Cache-Control": directives}, time.Now())
+	return fresh.Refusal(s.Policy.Scope == keys.PerUser)
 }
 
 func (s *source) encode(message proto.Message, notFound bool) (*response, metrics.Reason) {

@@ -67,13 +67,7 @@ func (s *source) disproves(status int, fresh httpfield.Freshness) bool {
 
 // forbidden returns the directive, if any, that keeps a response out of the route's scope.
 func (rt *route) forbidden(fresh httpfield.Freshness) metrics.Reason {
-	switch {
-	case fresh.NoStore:
-		return metrics.NoStore
-	case fresh.Private && rt.Policy.Scope != keys.PerUser:
-		return metrics.Private
-	}
-	return 0
+	return fresh.Refusal(rt.Policy.Scope == keys.PerUser)
 }
 
 // vetoed returns what the handler said against sharing through an outer middleware's
@@ -105,14 +99,14 @@ func (s *source) incomplete(h http.Header, status int, body []byte) metrics.Reas
 }
 
 func (s *source) unshareable(h http.Header, status int, fresh httpfield.Freshness, varyStar bool) metrics.Reason {
-	stated := fresh.Lifetime != httpfield.Unstated
+	stated, forbidden := fresh.Lifetime != httpfield.Unstated, s.forbidden(fresh)
 	switch {
 	case !storable(status, stated):
 		return metrics.ResponseStatus
 	case len(h["Set-Cookie"]) > 0 || len(h["Set-Cookie2"]) > 0:
 		return metrics.SetCookie
-	case s.forbidden(fresh) != 0:
-		return s.forbidden(fresh)
+	case forbidden != 0:
+		return forbidden
 	case varyStar:
 		return metrics.VaryStar
 	case s.RequireLifetime && !stated && !fresh.NoCache:
