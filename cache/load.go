@@ -37,8 +37,7 @@ type run[V Value] struct {
 	// the sharing. The first to come releases the waiters and reports to the breakers.
 	mu       sync.Mutex
 	released bool
-	timedOut bool
-	overran  bool
+	late     bool // past its deadline or, with none, the share limit
 	streamed metrics.Reason
 	returned bool
 }
@@ -175,12 +174,14 @@ func (r *run[V]) expire() {
 		return
 	}
 	r.release(breaker.Failure, outcome{err: ErrTimeout})
-	if r.timedOut, r.overran = !r.deadline.IsZero(), r.deadline.IsZero(); r.timedOut {
+	if r.late = true; r.timedOut() {
 		r.loadCtx.End(context.DeadlineExceeded)
 	} else {
 		r.loadCtx.Follow()
 	}
 }
+
+func (r *run[V]) timedOut() bool { return r.late && !r.deadline.IsZero() }
 
 // leave lets a waiter take over from a caller whose context has ended.
 func (r *run[V]) leave() {
@@ -195,8 +196,8 @@ func (r *run[V]) leave() {
 func (r *run[V]) stream(reason metrics.Reason) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.timedOut || r.returned || r.streamed != 0 {
-		return !r.timedOut
+	if r.timedOut() || r.returned || r.streamed != 0 {
+		return !r.timedOut()
 	}
 	r.streamed = reason
 	told := r.listener.stop()
@@ -224,7 +225,7 @@ func (r *run[V]) settle(results []Loaded[V]) {
 	defer r.freeSlot()
 	told, now := r.listener.stop(), r.cache.now()
 	// A handler may return half an answer, quietly, when its context ends.
-	left := (r.follows || r.overran) && timeout.Passed(r.ctx)
+	left := (r.follows || r.late && !r.timedOut()) && timeout.Passed(r.ctx)
 	switch failed := slices.ContainsFunc(results, func(res Loaded[V]) bool { return res.Err != nil }); {
 	case left:
 		r.release(breaker.Unknown, outcome{})
@@ -236,7 +237,7 @@ func (r *run[V]) settle(results []Loaded[V]) {
 	for i, q := range r.reads {
 		res := &results[i]
 		switch {
-		case r.timedOut:
+		case r.timedOut():
 			res.Err = ErrTimeout
 			r.fail(q, ErrTimeout)
 		case r.streamed != 0:
